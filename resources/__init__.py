@@ -1,0 +1,1 @@
+"""Data that ships with SynCT: models, transducers, tissue mappings and the sample."""

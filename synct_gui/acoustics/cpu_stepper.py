@@ -1,0 +1,65 @@
+"""Time stepping on the CPU's cores."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from synct_gui.acoustics.stencil import Coefficients
+from synct_gui.acoustics.update_kernels import LANES, REACH, sweep
+from synct_gui.core.parallel import parallel_map, thread_count
+
+_TILE_NODES = 12_000
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """Float32 that starts on a cache line."""
+    size = int(np.prod(shape))
+    buffer = np.zeros(size + LANES, np.float32)
+    start = -buffer.ctypes.data // 4 % LANES
+    return buffer[start : start + size].reshape(shape)
+
+
+class CpuStepper:
+    def __init__(self, coefficients: Coefficients, nodes: np.ndarray, strengths: np.ndarray) -> None:
+        """`nodes` are in rising order."""
+        self._shape = nx, ny, nz = coefficients.own.shape
+        self._levels = (aligned_zeros(self._shape).ravel(), aligned_zeros(self._shape).ravel())
+        self._coefficients = (coefficients.own.ravel(), coefficients.spread.ravel(), coefficients.memory.ravel())
+        self._weights = coefficients.scheme.weights
+        moving = coefficients.spread != 0
+        first, end = moving.argmax(axis=2), nz - moving[:, :, ::-1].argmax(axis=2)
+        span = np.stack([first // LANES, -(-end // LANES)], axis=2) * LANES * moving.any(axis=2)[..., None]
+        self._extents = span + nz * np.arange(nx * ny).reshape(nx, ny, 1)
+        self._work = np.cumsum(np.diff(span).sum(axis=(1, 2)))
+        row_starts = np.searchsorted(nodes, nz * np.arange(nx * ny + 1))
+        self._source = (row_starts, nodes.astype(np.uint32), (strengths * self._coefficients[1][nodes]).astype(np.complex64))
+
+    @property
+    def moving_nodes(self) -> int:
+        return int(self._work[-1])
+
+    def advance(self, phasors: np.ndarray) -> None:
+        """Each thread takes a slab that narrows with every step; then the wedges between the slabs are filled in."""
+        cuts = self._cuts(2 * REACH * len(phasors))
+        nx, _, nz = self._shape
+        slabs = [(a, b, REACH * (a > 0), -REACH * (b < nx)) for a, b in pairwise([0, *cuts, nx])]
+        wedges = [(cut, cut, -REACH, REACH) for cut in cuts]
+        arguments = (self._levels, self._coefficients, self._weights, self._extents, self._source, phasors.astype(np.complex64))
+        for ranges in (slabs, wedges):
+            parallel_map(lambda planes: sweep(*arguments, planes, max(2 * REACH, _TILE_NODES // nz)), ranges)
+        if len(phasors) % 2:
+            self._levels = self._levels[::-1]
+
+    def _cuts(self, narrowest: int) -> list[int]:
+        """Planes that share the work evenly, far enough apart that no two wedges meet."""
+        cuts = [0]
+        for cut in np.searchsorted(self._work, self._work[-1] * np.arange(1, thread_count()) / thread_count()).tolist():
+            if (spaced := max(cut, cuts[-1] + narrowest)) <= self._shape[0] - narrowest:
+                cuts.append(spaced)
+        return cuts[1:]
+
+    def read(self, nodes: np.ndarray) -> np.ndarray:
+        return self._levels[0][nodes]
+
+    def read_all(self) -> np.ndarray:
+        return self._levels[0].reshape(self._shape)

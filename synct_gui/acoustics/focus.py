@@ -1,0 +1,122 @@
+"""Measure the focus of a complex field, between its samples: the nearest voxel can be 8% low on each axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, special
+
+from synct_gui.core import transforms
+from synct_gui.core.errors import SimulationError
+from synct_gui.core.sampling import resample_mask
+from synct_gui.core.transforms import Point
+from synct_gui.core.volume import Grid, Volume
+
+_SINC_REACH = 5
+_KAISER_BETA = 6.5
+_MOST_CANDIDATES = 12
+_VOLUME_SAMPLES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Focus:
+    peak: float
+    peak_position_mm: Point
+    at_aim: float
+    shift_mm: float
+    volume_mm3: float
+    """Of the connected region above half the peak."""
+    size_mm: Point
+    """Full widths at half the peak, along the device's x, y and beam axes."""
+
+
+def sinc_weights(positions: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Band-limited interpolation weights, of shape (positions, indices)."""
+    offset = positions[:, None] - indices
+    window = special.i0(_KAISER_BETA * np.sqrt(np.maximum(0, 1 - (offset / _SINC_REACH) ** 2))) / special.i0(_KAISER_BETA)
+    return np.sinc(offset) * window * (np.abs(offset) < _SINC_REACH)
+
+
+def interpolated(data: np.ndarray, axes: Sequence[np.ndarray]) -> np.ndarray:
+    """Values on the lattice of these voxel coordinates."""
+    box = tuple(
+        slice(max(0, int(axis.min()) - _SINC_REACH), min(n, int(axis.max()) + _SINC_REACH + 1))
+        for axis, n in zip(axes, data.shape, strict=True)
+    )
+    values = data[box]
+    for axis, side in zip(axes, box, strict=True):
+        values = np.tensordot(values, sinc_weights(axis, np.arange(side.start, side.stop)).astype(np.float32), (0, 1))
+    return values
+
+
+def amplitude_at(pressure: Volume, point_mm: np.ndarray) -> float:
+    return float(np.abs(interpolated(pressure.data, list(pressure.grid.to_voxel(point_mm)[:, None]))).item())
+
+
+def measure_focus(pressure: Volume, interior: Volume, aim_mm: np.ndarray) -> Focus:
+    """The peak is the highest amplitude within `interior`."""
+    amplitude = np.abs(pressure.data)
+    amplitude *= resample_mask(interior, pressure.grid).data
+    if not amplitude.max() > 0:
+        raise SimulationError("No sound reaches the cranial cavity from this pose.")
+    peak, voxel = max((_climbed(pressure, interior, start) for start in _candidates(amplitude)), key=lambda found: found[0])
+    position = pressure.grid.to_world(voxel)
+    return Focus(
+        peak=peak,
+        peak_position_mm=transforms.as_point(position),
+        at_aim=amplitude_at(pressure, aim_mm),
+        shift_mm=float(np.linalg.norm(position - aim_mm)),
+        volume_mm3=_focal_volume_mm3(pressure, interior, voxel, peak),
+        size_mm=transforms.as_point([_full_width_mm(pressure, interior, voxel, peak, axis) for axis in range(3)]),
+    )
+
+
+def _lattice(pressure: Volume, interior: Volume, first: np.ndarray, step: float, shape: Sequence[int]) -> np.ndarray:
+    """Amplitudes on a finer lattice, and zero outside the interior."""
+    grid = Grid(tuple(shape), pressure.world_from_voxel @ transforms.affine(step, first))
+    axes = [start + step * np.arange(n) for start, n in zip(first, shape, strict=True)]
+    return np.abs(interpolated(pressure.data, axes)) * resample_mask(interior, grid).data
+
+
+def _candidates(amplitude: np.ndarray) -> list[np.ndarray]:
+    """The highest voxels of separate lobes, any of which may hold the true peak."""
+    high = np.flatnonzero(amplitude > 0.75 * amplitude.max())
+    voxels = np.stack(np.unravel_index(high[np.argsort(-amplitude.ravel()[high])], amplitude.shape), axis=1)
+    chosen: list[np.ndarray] = []
+    while len(voxels) and len(chosen) < _MOST_CANDIDATES:
+        chosen.append(voxels[0])
+        voxels = voxels[np.abs(voxels - voxels[0]).max(axis=1) > 1]
+    return chosen
+
+
+def _climbed(pressure: Volume, interior: Volume, voxel: np.ndarray) -> tuple[float, np.ndarray]:
+    for step in (1 / 4, 1 / 32):
+        values = _lattice(pressure, interior, voxel - 6 * step, step, (13, 13, 13))
+        voxel = voxel + (np.array(np.unravel_index(values.argmax(), values.shape)) - 6) * step
+    return float(values.max()), voxel
+
+
+def _focal_volume_mm3(pressure: Volume, interior: Volume, voxel: np.ndarray, peak: float) -> float:
+    """Look in a box around the peak, and widen each side that the region reaches."""
+    reach = np.full((2, 3), 6.0)
+    limit = np.array([voxel, np.array(pressure.data.shape) - 1 - voxel]).clip(0)
+    while True:
+        reach = np.minimum(reach, limit)
+        step = float(np.clip((np.prod(reach.sum(axis=0)) / _VOLUME_SAMPLES) ** (1 / 3), 1 / 6, 1))
+        below, above = (reach / step).astype(int)
+        labels, _ = ndimage.label(_lattice(pressure, interior, voxel - below * step, step, below + above + 1) >= peak / 2)
+        region = (labels == labels[tuple(below)]) & (labels > 0)
+        touched = np.array([[region.take(end, axis).any() for axis in range(3)] for end in (0, -1)]) & (reach < limit)
+        if not touched.any():
+            return float(region.sum() * step**3 * pressure.grid.voxel_volume_mm3)
+        reach[touched] *= 2
+
+
+def _full_width_mm(pressure: Volume, interior: Volume, voxel: np.ndarray, peak: float, axis: int) -> float:
+    step, along = 1 / 16, np.arange(3) == axis
+    middle = int(max(0, voxel[axis]) / step)
+    shape = np.where(along, int(pressure.data.shape[axis] / step), 1)
+    line = _lattice(pressure, interior, voxel - along * middle * step, step, shape).ravel()
+    low = np.flatnonzero(line < peak / 2)
+    samples = low[low > middle].min(initial=len(line)) - low[low < middle].max(initial=-1) - 1
+    return float(samples * step * pressure.grid.spacing_mm[axis])

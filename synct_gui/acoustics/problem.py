@@ -1,0 +1,101 @@
+"""Where the wave equation is solved: a box along the device's axes, around the part of the head that the beam crosses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from synct_gui.acoustics.medium import Medium
+from synct_gui.acoustics.settings import Extent, SolveSettings
+from synct_gui.core import transforms
+from synct_gui.core.volume import Grid
+from synct_gui.transducers.pose import Placement
+
+PAST_FOCUS_MM = 35.0
+_BESIDE_BEAM_WAVELENGTHS = 4.0
+_AROUND_BODY_MM = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    medium: Medium
+    placement: Placement
+    settings: SolveSettings
+
+    @property
+    def frequency_hz(self) -> float:
+        return self.placement.transducer.frequency_hz
+
+    @property
+    def wavenumber_per_mm(self) -> complex:
+        return self.medium.background.wavenumber_per_mm(self.frequency_hz)
+
+    @property
+    def wavelength_mm(self) -> float:
+        return self.medium.background.wavelength_mm(self.frequency_hz)
+
+    @property
+    def cell_mm(self) -> float:
+        return self.wavelength_mm / self.settings.ppw
+
+    @cached_property
+    def world_from_beam(self) -> np.ndarray:
+        """The device's axes, with the origin on the aim."""
+        return transforms.affine(self.placement.pose.rotation, self.placement.pose.aim_mm)
+
+    def in_beam_frame(self, points_mm: np.ndarray) -> np.ndarray:
+        return transforms.apply(np.linalg.inv(self.world_from_beam), points_mm)
+
+    @cached_property
+    def rims_mm(self) -> np.ndarray:
+        """Points around the edge of every element, in the beam's frame."""
+        return self.in_beam_frame(self.placement.elements.rims().reshape(-1, 3))
+
+    @cached_property
+    def focal_size_mm(self) -> np.ndarray:
+        """Roughly the focus's width and length in water, along the beam's axes."""
+        f_number = np.linalg.norm(self.rims_mm, axis=1).mean() / np.ptp(self.rims_mm[:, :2], axis=0).max()
+        return self.wavelength_mm * np.array([1.4 * f_number, 1.4 * f_number, 7 * f_number**2])
+
+    @cached_property
+    def body_mm(self) -> np.ndarray:
+        """Points that fill the body about 3 mm apart, in the beam's frame."""
+        body = self.medium.body
+        stride = np.maximum(1, np.rint(3 / body.grid.spacing_mm)).astype(int)
+        voxels = np.argwhere(body.data[:: stride[0], :: stride[1], :: stride[2]]) * stride
+        return self.in_beam_frame(body.grid.to_world(voxels))
+
+    @cached_property
+    def bounds_mm(self) -> np.ndarray:
+        """The low and high corner, in the beam's frame, of where the field is wanted."""
+        low, high = np.full(3, -np.inf), np.full(3, np.inf)
+        if self.settings.extent is Extent.BEAM:
+            focus = self.in_beam_frame(self.placement.pose.geometric_focus_mm)
+            deepest = min(0.0, 0.0 if self.placement.pose.is_steered else focus[2])
+            low[2] = deepest - max(PAST_FOCUS_MM, self.focal_size_mm[2])
+            across = np.vstack([self.rims_mm, focus, np.zeros(3)])[:, :2]
+            spreading = 1.5 * self.wavelength_mm * (self.rims_mm[:, 2].max() - low[2]) / np.ptp(self.rims_mm[:, 0])
+            margin = _BESIDE_BEAM_WAVELENGTHS * self.wavelength_mm + spreading
+            low[:2], high[:2] = across.min(axis=0) - margin, across.max(axis=0) + margin
+        crossed = np.vstack([self.body_mm[((self.body_mm > low) & (self.body_mm < high)).all(axis=1)], np.zeros(3)])
+        return np.array([np.maximum(low, crossed.min(axis=0) - _AROUND_BODY_MM), np.minimum(high, crossed.max(axis=0) + _AROUND_BODY_MM)])
+
+    def grid_over(self, bounds_mm: np.ndarray) -> Grid:
+        """The aim is a node, so grids for two skulls share their nodes."""
+        low, high = np.floor(bounds_mm[0] / self.cell_mm), np.ceil(bounds_mm[1] / self.cell_mm)
+        shape = tuple((high - low + 1).astype(int).tolist())
+        return Grid(shape, self.world_from_beam @ transforms.affine(self.cell_mm, low * self.cell_mm))
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Where every solver returns its field."""
+        return self.grid_over(self.bounds_mm)
+
+    def focal_points_mm(self) -> np.ndarray:
+        """Points to watch for settling: twice the focus's size around the aim and the geometric focus, within the grid."""
+        half = np.maximum(self.focal_size_mm, 3 * self.wavelength_mm)
+        offsets = np.stack(np.meshgrid(*(np.linspace(-h, h, 25) for h in half)), axis=-1).reshape(-1, 3)
+        pose = self.placement.pose
+        centres = [pose.aim_mm] if pose.is_steered else [pose.aim_mm, pose.geometric_focus_mm]
+        points = (self.in_beam_frame(np.array(centres))[:, None] + offsets).reshape(-1, 3)
+        return transforms.apply(self.world_from_beam, np.clip(points, *self.bounds_mm))

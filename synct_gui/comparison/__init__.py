@@ -1,0 +1,1 @@
+"""How the sCT's results differ from the rCT's."""

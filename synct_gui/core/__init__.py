@@ -1,0 +1,1 @@
+"""Volumes, transforms, errors, progress and the means to run work in parallel."""

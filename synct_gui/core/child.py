@@ -1,0 +1,104 @@
+"""Run a function in a process of its own: for libraries that hold the GIL, cannot be cancelled or keep their memory.
+
+This is a plain subprocess, because multiprocessing would import the user's script again.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import IO, Any
+
+import psutil
+
+from synct_gui.core.errors import SynctError
+from synct_gui.core.progress import Progress
+
+_POLL_S = 0.05
+
+
+def run_in_child(function: str, *arguments: Any, progress: Progress, environment: Mapping[str, str] = {}) -> Any:
+    """Call `module:name` as name(*arguments, progress). The child's temporary files go when it ends or is killed."""
+    with tempfile.TemporaryDirectory(prefix="synct-") as folder, tempfile.TemporaryFile() as log:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env={**os.environ, "TMPDIR": folder, **environment},
+        )
+        messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
+        relay = Thread(target=_relay, args=(child, (function, arguments), messages))
+        relay.start()
+        try:
+            return _outcome(messages, progress, log)
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for descendant in psutil.Process(child.pid).children(recursive=True):
+                    descendant.kill()
+            child.kill()
+            relay.join()
+            with suppress(BrokenPipeError), child:  # closes the pipes and reaps the process
+                pass
+
+
+def _relay(child: subprocess.Popen, request: Any, messages: SimpleQueue) -> None:
+    assert child.stdin and child.stdout
+    try:
+        _send(child.stdin, request)
+        while True:
+            messages.put(pickle.load(child.stdout))
+    except (EOFError, OSError, pickle.UnpicklingError):
+        messages.put(("died", None))
+
+
+def _outcome(messages: SimpleQueue, progress: Progress, log: IO[bytes]) -> Any:
+    while True:
+        progress.check()
+        try:
+            kind, content = messages.get(timeout=_POLL_S)
+        except Empty:
+            continue
+        if kind == "progress":
+            progress.report(*content)
+        elif kind == "result":
+            return content
+        elif kind == "error":
+            raise content
+        else:
+            log.seek(0)
+            lines = log.read().decode(errors="replace").strip().splitlines() or ["it may have run out of memory"]
+            raise SynctError(f"{progress.label or 'A background step'} stopped unexpectedly: {lines[-1]}")
+
+
+def _send(stream: IO[bytes], message: Any) -> None:
+    pickle.dump(message, stream, protocol=5)
+    stream.flush()
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # returns when the parent's end of the pipe closes
+    os._exit(1)
+
+
+def _serve() -> None:
+    channel = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must stay out of the channel
+    function, arguments = pickle.load(sys.stdin.buffer)
+    Thread(target=_exit_with_parent, daemon=True).start()
+    module, name = function.split(":")
+    progress = Progress(lambda *report: _send(channel, ("progress", report)))
+    try:
+        _send(channel, ("result", getattr(import_module(module), name)(*arguments, progress)))
+    except SynctError as error:
+        _send(channel, ("error", error))
+
+
+if __name__ == "__main__":
+    _serve()

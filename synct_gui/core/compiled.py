@@ -1,0 +1,39 @@
+"""The decorators for numba kernels, which live in files named *kernels.py."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Everything in fast-math except the promise that there are no NaNs: kernels use NaN for "not found".
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}}
+
+
+def _cache_folder() -> Path:
+    """Numba notices a change only in a kernel's own file, so the folder is named after all of them."""
+    sources = sorted(Path(__file__).parents[1].glob("*/*kernels.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    return user_cache_path("synct") / "kernels" / digest.hexdigest()[:16]
+
+
+_CACHE_FOLDER = str(_cache_folder())
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that runs off the GIL, and keep the machine code between runs."""
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or _CACHE_FOLDER
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))  # type: ignore[call-overload]
+    finally:
+        config.CACHE_DIR = usual
+
+
+def helper(function: Function) -> Function:
+    """Compile a function into the kernels that call it."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))  # type: ignore[call-overload]

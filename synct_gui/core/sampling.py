@@ -1,0 +1,59 @@
+"""Read a volume at points or on another grid."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from synct_gui.core import sampling_kernels, transforms
+from synct_gui.core.parallel import parallel_map, spans
+from synct_gui.core.sampling_kernels import CUBIC, LINEAR, NEAREST
+from synct_gui.core.volume import Grid, Volume
+
+__all__ = ["CUBIC", "LINEAR", "NEAREST", "coarsened", "mask_at", "resample", "resample_mask", "spline_coefficients"]
+
+
+def spline_coefficients(data: np.ndarray) -> np.ndarray:
+    return ndimage.spline_filter(data, output=np.float32, mode="nearest")
+
+
+def resample(volume: Volume, grid: Grid, order: int = LINEAR, outside: float = 0.0) -> Volume:
+    """Float32 values on `grid`."""
+    data = np.ascontiguousarray(volume.data, dtype=np.float32)
+    if grid.matches(volume.grid):
+        return Volume(data, grid.world_from_voxel)
+    source = spline_coefficients(data) if order == CUBIC else data
+    return _resampled(volume.with_data(source), grid, order, outside, np.empty(grid.shape, np.float32))
+
+
+def resample_mask(mask: Volume, grid: Grid) -> Volume:
+    if grid.matches(mask.grid):
+        return mask
+    source = mask.with_data(np.ascontiguousarray(mask.data).view(np.uint8))
+    resampled = _resampled(source, grid, NEAREST, 0.0, np.empty(grid.shape, np.uint8))
+    return resampled.with_data(resampled.data.view(bool))
+
+
+def _resampled(source: Volume, grid: Grid, order: int, outside: float, out: np.ndarray) -> Volume:
+    source_from_out = source.grid.voxel_from_world @ grid.world_from_voxel
+
+    def fill(slab: slice) -> None:
+        source_from_slab = source_from_out @ transforms.affine(offset=(slab.start, 0, 0))
+        sampling_kernels.resample(source.data, source_from_slab, order, float(outside), out[slab])
+
+    parallel_map(fill, spans(len(out)))
+    return Volume(out, grid.world_from_voxel)
+
+
+def coarsened(volume: Volume, spacing_mm: float, outside: float = 0.0) -> Volume:
+    """Cubic voxels along the volume's own axes, averaged first where they are larger than its own."""
+    widths = np.maximum(1, 2 * np.floor(spacing_mm / volume.grid.spacing_mm / 2 - 0.01) + 1).astype(int)
+    data = ndimage.uniform_filter(volume.data, widths, np.float32) if widths.max() > 1 else volume.data
+    return resample(volume.with_data(data), volume.grid.respaced(spacing_mm), LINEAR, outside)
+
+
+def mask_at(mask: Volume, points_mm: ArrayLike) -> np.ndarray:
+    """Whether each point of shape (..., 3) lies in the mask."""
+    voxels = np.rint(mask.grid.to_voxel(points_mm))
+    within = ((voxels >= 0) & (voxels < mask.data.shape)).all(axis=-1)
+    indices = np.where(within[..., None], voxels, 0).astype(int)
+    return within & mask.data[tuple(np.moveaxis(indices, -1, 0))]

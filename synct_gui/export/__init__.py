@@ -1,0 +1,1 @@
+"""Tables, figures and images on disk."""

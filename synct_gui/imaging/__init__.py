@@ -1,0 +1,1 @@
+"""Read, write, resample, register and mask images."""

@@ -1,0 +1,1 @@
+"""Skull metrics along one ray per element, by Kranion's rules."""

@@ -1,0 +1,50 @@
+"""What the rays found in one skull."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synct_gui.rays.settings import ActiveRule
+
+
+@dataclass(frozen=True, eq=False)
+class RayMetrics:
+    """One value for each ray, NaN where the ray found nothing to measure. Points are in world coordinates."""
+
+    rule: ActiveRule
+    incidence_deg: np.ndarray
+    thickness_mm: np.ndarray
+    """Along the straight ray."""
+    normal_thickness_mm: np.ndarray
+    refracted_path_mm: np.ndarray
+    sdr: np.ndarray
+    """The mean of 5 x 5 lines."""
+    sdr_centre: np.ndarray
+    miss_distance_mm: np.ndarray
+    kranion_phase_rad: np.ndarray
+    crosses_air: np.ndarray
+    active_20_degrees: np.ndarray
+    active_kranion: np.ndarray
+    outer_mm: np.ndarray
+    inner_mm: np.ndarray
+    exit_direction: np.ndarray
+
+    @property
+    def active(self) -> np.ndarray:
+        return self.active_kranion if self.rule is ActiveRule.KRANION else self.active_20_degrees
+
+    def active_mean(self, values: np.ndarray) -> float | None:
+        counted = values[self.active & np.isfinite(values)]
+        return float(counted.mean()) if counted.size else None
+
+    def summary(self) -> dict[str, float | int | None]:
+        return {
+            "sdr": self.active_mean(self.sdr),
+            "thickness_mm": self.active_mean(self.thickness_mm),
+            "active_elements": int(self.active_20_degrees.sum()),
+            "active_elements_kranion": int(self.active_kranion.sum()),
+            "incidence_deg": self.active_mean(self.incidence_deg),
+            "normal_thickness_mm": self.active_mean(self.normal_thickness_mm),
+            "refracted_path_mm": self.active_mean(self.refracted_path_mm),
+            "rays_through_air": int(self.crosses_air.sum()),
+        }

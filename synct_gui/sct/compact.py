@@ -1,0 +1,102 @@
+"""The compact U-Net, and a pass over a whole head that needs little memory and leaves no seams."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from synct_gui.core.progress import Progress
+
+_BLOCK_REACH = 2
+_AIR_MARGIN = 8
+_SLAB_VALUES = 16_000_000
+
+
+def _block(inputs: int, outputs: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for channels in (inputs, outputs):
+        layers += [nn.Conv3d(channels, outputs, 3, padding=1, bias=False), nn.BatchNorm3d(outputs), nn.ReLU(True)]
+    return nn.Sequential(*layers)
+
+
+class CompactUNet(nn.Module):
+    def __init__(self, channels: int = 1, widths: Sequence[int] = (16, 32, 64, 96, 128)) -> None:
+        super().__init__()
+        self.widths = widths
+        self.down = nn.ModuleList(_block(a, b) for a, b in pairwise((channels, *widths)))
+        self.up = nn.ModuleList(nn.ConvTranspose3d(b, a, 2, 2) for a, b in pairwise(widths))
+        self.merge = nn.ModuleList(_block(width, width) for width in widths[:-1])
+        self.head = nn.Conv3d(widths[0], 1, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = [self.down[0](x)]
+        for level in range(1, len(self.down)):
+            skips.append(self.down[level](functional.max_pool3d(skips[-1], 2)))
+        x = skips.pop()
+        for level in reversed(range(len(self.merge))):
+            x = self.merge[level](self.up[level](x) + skips.pop())
+        return self._finish(x)
+
+    def _finish(self, features: Tensor) -> Tensor:
+        return torch.tanh(self.head(features).float())
+
+    def predict(self, image: Tensor, progress: Progress, slab_values: int = _SLAB_VALUES) -> Tensor:
+        """`forward` on one image (channels, x, y, z) with air around it.
+
+        Each block runs slab by slab with its own two-voxel halo. Tiling the whole network would need a halo of 100.
+        """
+        multiple = 2 ** len(self.merge)
+        padding = [side for n in image.shape[:0:-1] for side in (_AIR_MARGIN, _AIR_MARGIN + -(n + 2 * _AIR_MARGIN) % multiple)]
+        x = functional.pad(image, padding, value=-1.0)[None]
+        work = [width**2 / 8**level for level, width in enumerate(self.widths)]
+        shares = [*work, *work[-2::-1]]
+        ends = pairwise(sum(shares[:stage]) / sum(shares) for stage in range(len(shares) + 1))
+        stages = (progress.part(*span) for span in ends)
+
+        skips: list[Tensor] = []
+        for level, block in enumerate(map(_fused, self.down)):
+            above = skips[-1] if skips else x
+
+            def descend(a: int, b: int, block: nn.Module = block, above: Tensor = above, level: int = level) -> Tensor:
+                slab = functional.max_pool3d(above[:, :, 2 * a : 2 * b].float(), 2) if level else above[:, :, a:b]
+                return block(slab).half()  # the skips are most of the memory
+
+            shape = [n >> level for n in x.shape[2:]]
+            skips.append(_by_slabs(descend, shape, slab_values // self.widths[level], next(stages)))
+
+        x = skips.pop()
+        for level in reversed(range(len(self.merge))):
+            skip, block = skips.pop(), _fused(self.merge[level])
+
+            def ascend(a: int, b: int, block: nn.Module = block, below: Tensor = x, skip: Tensor = skip, level: int = level) -> Tensor:
+                merged = block(self.up[level](below[:, :, a // 2 : b // 2].float()).add_(skip[:, :, a:b]))
+                return merged if level else self._finish(merged)
+
+            x = _by_slabs(ascend, skip.shape[2:], slab_values // self.widths[level], next(stages))
+        return x[0, 0][tuple(slice(_AIR_MARGIN, _AIR_MARGIN + n) for n in image.shape[1:])]
+
+
+def _fused(block: nn.Module) -> nn.Module:
+    layers = list(block.children())
+    fused = [part for conv, norm, relu in (layers[:3], layers[3:]) for part in (fuse_conv_bn_eval(conv, norm), relu)]  # type: ignore[arg-type, type-var]
+    return nn.Sequential(*fused).to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+
+def _by_slabs(compute: Callable[[int, int], Tensor], shape: Sequence[int], voxels: int, progress: Progress) -> Tensor:
+    """Join `compute(first plane, end plane)` over slabs, dropping the planes that saw a slab's cut edge."""
+    length = shape[0]
+    thickness = max(2, voxels // (shape[1] * shape[2]) // 2 * 2)
+    whole = None
+    for start in range(0, length, thickness):
+        progress.report(start / length)
+        stop, first = min(length, start + thickness), max(0, start - _BLOCK_REACH)
+        slab = compute(first, min(length, stop + _BLOCK_REACH))
+        if whole is None:
+            size = (*slab.shape[:2], *shape)
+            whole = torch.empty(size, dtype=slab.dtype, device=slab.device, memory_format=torch.channels_last_3d)
+        whole[:, :, start:stop] = slab[:, :, start - first : stop - first]
+    assert whole is not None
+    return whole

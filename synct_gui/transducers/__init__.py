@@ -1,0 +1,1 @@
+"""Transducer geometries and their poses."""

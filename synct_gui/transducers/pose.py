@@ -1,0 +1,102 @@
+"""Where a transducer is, and where it focuses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, field_validator
+
+from synct_gui.core import transforms
+from synct_gui.core.errors import InputError
+from synct_gui.core.files import Record
+from synct_gui.core.transforms import Point
+from synct_gui.transducers.elements import Elements, Rays
+from synct_gui.transducers.transducer import Transducer
+
+MAX_STEER_MM = 100.0
+
+
+class Pose(Record):
+    target_mm: Point
+    tilt_deg: tuple[float, float] = (0.0, 0.0)
+    """Right-handed turns about the target: first about world x, then world y. Untilted, the apex is above it."""
+    standoff_mm: float = Field(default=0.0, ge=-200, le=200)
+    """How far the device is backed off along its axis."""
+    steer_mm: Point = (0.0, 0.0, 0.0)
+    """From the geometric focus to the electronic one, along the world's axes."""
+
+    @field_validator("steer_mm")
+    @classmethod
+    def _is_an_offset(cls, steer_mm: Point) -> Point:
+        if np.linalg.norm(steer_mm) > MAX_STEER_MM:
+            raise ValueError(f"this is an offset from the geometric focus, of at most {MAX_STEER_MM:g} mm")
+        return steer_mm
+
+    @property
+    def rotation(self) -> np.ndarray:
+        (cos_x, cos_y), (sin_x, sin_y) = np.cos(np.radians(self.tilt_deg)), np.sin(np.radians(self.tilt_deg))
+        about_x = np.array([[1, 0, 0], [0, cos_x, -sin_x], [0, sin_x, cos_x]])
+        about_y = np.array([[cos_y, 0, sin_y], [0, 1, 0], [-sin_y, 0, cos_y]])
+        return about_y @ about_x
+
+    @property
+    def axis(self) -> np.ndarray:
+        """From the target towards the apex."""
+        return self.rotation[:, 2]
+
+    @property
+    def geometric_focus_mm(self) -> np.ndarray:
+        return self.target_mm + self.standoff_mm * self.axis
+
+    @property
+    def is_steered(self) -> bool:
+        return any(self.steer_mm)
+
+    @property
+    def aim_mm(self) -> np.ndarray:
+        """Where the sound is meant to go: the target, or the electronic focus once that is steered."""
+        return self.geometric_focus_mm + self.steer_mm if self.is_steered else np.array(self.target_mm)
+
+    @property
+    def world_from_device(self) -> np.ndarray:
+        return transforms.affine(self.rotation, self.geometric_focus_mm)
+
+    def through(self, entry_mm: ArrayLike) -> Pose:
+        """Tilted so that the axis passes through this point."""
+        outward = np.subtract(entry_mm, self.target_mm)
+        if not np.linalg.norm(outward) > 1e-3:
+            raise InputError("The entry point must differ from the target.")
+        x, y, z = transforms.unit(outward)
+        return self.changed(tilt_deg=(float(np.degrees(-np.arcsin(y))), float(np.degrees(np.arctan2(x, z)))))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A transducer in the world."""
+
+    transducer: Transducer
+    pose: Pose
+    elements_off: frozenset[int] = frozenset()
+
+    def __post_init__(self) -> None:
+        count = len(self.transducer.elements)
+        if unknown := [element for element in self.elements_off if not 0 <= element < count]:
+            raise InputError(f"There is no element {unknown[0]}: {self.transducer.name} has 0 to {count - 1}.")
+
+    @cached_property
+    def elements(self) -> Elements:
+        return self.transducer.elements.moved(self.pose.world_from_device)
+
+    @cached_property
+    def rays(self) -> Rays:
+        return self.transducer.rays.moved(self.pose.world_from_device)
+
+    @property
+    def switched_on(self) -> np.ndarray:
+        return ~np.isin(np.arange(len(self.elements)), list(self.elements_off))
+
+    def element_means(self, ray_values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.rays.element, ray_values) / np.bincount(self.rays.element)

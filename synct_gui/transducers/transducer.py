@@ -1,0 +1,126 @@
+"""A transducer as its data file describes it. In the device's frame the focus is the origin and the apex is on +z."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from synct_gui.core import transforms
+from synct_gui.core.files import Record, load_record
+from synct_gui.core.transforms import Point
+from synct_gui.transducers.elements import FLAT_RADIUS_MM, GOLDEN_ANGLE_RAD, Elements, Rays
+
+DEFAULT_TRANSDUCER = "hemisphere-990"
+MAX_ELEMENTS = 8192
+FREQUENCY_RANGE_KHZ = (50.0, 3000.0)
+_RAYS_PER_RING_DEVICE = 300
+
+
+class Spiral(Record):
+    """Equal elements on a golden-angle spiral over a spherical cap."""
+
+    kind: Literal["spiral"] = "spiral"
+    count: int = Field(ge=1, le=MAX_ELEMENTS)
+    element_diameter_mm: PositiveFloat
+    half_angle_deg: float = Field(default=90.0, gt=0, le=120)
+    centred: bool = True
+    """Whether each element sits in the middle of its equal-area band, or on its outer edge as Kranion's do."""
+
+    def directions(self) -> np.ndarray:
+        rank = np.arange(self.count) + (0.5 if self.centred else 1.0)
+        height = 1 - rank / self.count * (1 - np.cos(np.radians(self.half_angle_deg)))
+        across, azimuth = np.sqrt(1 - height**2), rank * GOLDEN_ANGLE_RAD
+        return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), height], axis=1)
+
+
+class Positions(Record):
+    """Equal elements that face the focus from the listed centres."""
+
+    kind: Literal["positions"] = "positions"
+    centres_mm: tuple[Point, ...] = Field(min_length=1, max_length=MAX_ELEMENTS)
+    element_diameter_mm: PositiveFloat
+
+
+class Rings(Record):
+    """A bowl, a piston or an annular array."""
+
+    kind: Literal["rings"] = "rings"
+    diameters_mm: tuple[tuple[float, float], ...] = Field(min_length=1, max_length=64)
+    """Inner and outer, from the centre outwards."""
+    flat: bool = False
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        edges = np.ravel(self.diameters_mm)
+        if edges[0] < 0 or (np.diff(edges) < 0).any() or (np.diff(self.diameters_mm) <= 0).any():
+            raise ValueError("the rings' diameters must grow from the centre outwards, without overlap")
+        return self
+
+
+class Transducer(Record):
+    name: str = Field(min_length=1, max_length=80)
+    source: str = ""
+    frequency_khz: float
+    focal_length_mm: float = Field(ge=5, le=500)
+    """From the apex to the geometric focus; for a flat device, to the point that is put on the target."""
+    layout: Annotated[Spiral | Positions | Rings, Field(discriminator="kind")]
+
+    @model_validator(mode="after")
+    def _plausible(self) -> Self:
+        low, high = FREQUENCY_RANGE_KHZ
+        if not low <= self.frequency_khz <= high:
+            raise ValueError(
+                f"the frequency is in kilohertz and must lie between {low:g} and {high:g}, not {self.frequency_khz:g}"
+            )
+        if isinstance(self.layout, Positions):
+            distance = np.linalg.norm(self.layout.centres_mm, axis=1)
+            if np.abs(distance / self.focal_length_mm - 1).max() > 0.5:
+                raise ValueError("element centres are in mm from the focus, and must lie near the focal length")
+        widest = self.layout.diameters_mm[-1][1] if isinstance(self.layout, Rings) else self.layout.element_diameter_mm
+        if widest > (500 if self.is_flat else 2 * self.focal_length_mm):
+            raise ValueError(f"an element {widest:g} mm across is too wide for this device")
+        return self
+
+    @property
+    def frequency_hz(self) -> float:
+        return self.frequency_khz * 1e3
+
+    @property
+    def is_flat(self) -> bool:
+        return isinstance(self.layout, Rings) and self.layout.flat
+
+    @property
+    def is_array(self) -> bool:
+        """Whether each ray stands for a whole element."""
+        return not isinstance(self.layout, Rings)
+
+    @property
+    def elements(self) -> Elements:
+        return _geometry(self)[0]
+
+    @property
+    def rays(self) -> Rays:
+        """One from the centre of each array element; a few hundred over the face of a bowl or of rings."""
+        return _geometry(self)[1]
+
+
+@lru_cache(maxsize=16)
+def _geometry(transducer: Transducer) -> tuple[Elements, Rays]:
+    layout, length = transducer.layout, transducer.focal_length_mm
+    if isinstance(layout, Rings):
+        up = np.tile([0.0, 0.0, 1.0], (len(layout.diameters_mm), 1))
+        elements = Elements(up * length, -up, np.array(layout.diameters_mm) / 2, FLAT_RADIUS_MM if layout.flat else length)
+        origins, element = elements.scatter(elements.area_mm2.sum() / _RAYS_PER_RING_DEVICE)
+        return elements, Rays(origins, origins * [layout.flat, layout.flat, 0], element)
+    centres = layout.directions() * length if isinstance(layout, Spiral) else np.array(layout.centres_mm)
+    radii = np.tile([0, layout.element_diameter_mm / 2], (len(centres), 1))
+    elements = Elements(centres, -transforms.unit(centres), radii, length)
+    return elements, Rays(centres, np.zeros_like(centres), np.arange(len(centres)))
+
+
+def load_transducer(name_or_path: str | Path = DEFAULT_TRANSDUCER) -> Transducer:
+    return load_record(Transducer, "transducers", name_or_path)
