@@ -37,9 +37,6 @@ class Assembly:
     shell: np.ndarray
     """Flat indices, rising."""
 
-    def node_at(self, points_mm: np.ndarray) -> np.ndarray:
-        return np.ravel_multi_index(tuple(np.rint(self.grid.to_voxel(points_mm)).astype(int).T), self.grid.shape)
-
     def points_mm(self, nodes: np.ndarray) -> np.ndarray:
         return self.grid.to_world(np.stack(np.unravel_index(nodes, self.grid.shape), axis=-1))
 
@@ -57,7 +54,7 @@ class Assembly:
 
 def solver_grid(problem: Problem) -> tuple[Grid, Box]:
     """The problem's grid with its border, and where it lies within that."""
-    pad = int(np.ceil(BORDER_WAVELENGTHS * problem.settings.ppw)) + REACH
+    pad = int(np.ceil(BORDER_WAVELENGTHS * problem.ppw)) + REACH
     nx, ny, nz = (n + 2 * pad for n in problem.grid.shape)
     # Odd numbers of cache lines in a row and in a plane keep the stencil's neighbours in different cache sets.
     shape = (nx, ny | 1, (-(-nz // LANES) | 1) * LANES)
@@ -79,11 +76,11 @@ def border_depth(problem: Problem, grid: Grid) -> np.ndarray:
 
 def assemble(problem: Problem, progress: Progress) -> Assembly:
     grid, wanted = solver_grid(problem)
-    scheme = scheme_for(problem.settings.ppw)
+    scheme = scheme_for(problem.ppw)
     own, memory, scale, air = band_limited(problem.medium, grid, problem.frequency_hz, progress.part(0, 0.8))
     np.reciprocal(np.sqrt(scale, out=scale), out=scale)
     depth = border_depth(problem, grid)
-    cells = BORDER_WAVELENGTHS * problem.settings.ppw
+    cells = BORDER_WAVELENGTHS * problem.ppw
     x, y, z = (
         np.maximum(0, np.maximum(side.start - np.arange(n), np.arange(n) - side.stop + 1)) / cells
         for side, n in zip(wanted, grid.shape, strict=True)

@@ -1,14 +1,16 @@
 """Time stepping on the CPU's cores."""
 
+from functools import cache
 from itertools import pairwise
+from time import perf_counter
 
 import numpy as np
 
-from synct_gui.acoustics.stencil import Coefficients
+from synct_gui.acoustics.stencil import Coefficients, scheme_for
 from synct_gui.acoustics.update_kernels import LANES, REACH, sweep
 from synct_gui.core.parallel import parallel_map, thread_count
 
-_TILE_NODES = 12_000
+_TILE_NODES = 16_000
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
@@ -63,3 +65,18 @@ class CpuStepper:
 
     def read_all(self) -> np.ndarray:
         return self._levels[0].reshape(self._shape)
+
+
+@cache
+def seconds_per_node_step() -> float:
+    """Measured on this machine, on a grid too large for its cache."""
+    shape = (96, 161, 304)
+    own, spread, memory = (aligned_zeros(shape) for _ in range(3))
+    own[:], memory[:], spread[(slice(REACH, -REACH),) * 3] = 0.5, 0.5, 0.01
+    stepper = CpuStepper(Coefficients(scheme_for(5), own, spread, memory), np.zeros(0, int), np.zeros(0, complex))
+    times = []
+    for _ in range(4):
+        start = perf_counter()
+        stepper.advance(np.zeros(4))
+        times.append(perf_counter() - start)
+    return min(times) / (4 * stepper.moving_nodes)

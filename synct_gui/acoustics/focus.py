@@ -12,7 +12,7 @@ from synct_gui.core.sampling import resample_mask
 from synct_gui.core.transforms import Point
 from synct_gui.core.volume import Grid, Volume
 
-_SINC_REACH = 5
+SINC_REACH = 5
 _KAISER_BETA = 6.5
 _MOST_CANDIDATES = 12
 _VOLUME_SAMPLES = 2_000_000
@@ -33,14 +33,14 @@ class Focus:
 def sinc_weights(positions: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Band-limited interpolation weights, of shape (positions, indices)."""
     offset = positions[:, None] - indices
-    window = special.i0(_KAISER_BETA * np.sqrt(np.maximum(0, 1 - (offset / _SINC_REACH) ** 2))) / special.i0(_KAISER_BETA)
-    return np.sinc(offset) * window * (np.abs(offset) < _SINC_REACH)
+    window = special.i0(_KAISER_BETA * np.sqrt(np.maximum(0, 1 - (offset / SINC_REACH) ** 2))) / special.i0(_KAISER_BETA)
+    return np.sinc(offset) * window * (np.abs(offset) < SINC_REACH)
 
 
 def interpolated(data: np.ndarray, axes: Sequence[np.ndarray]) -> np.ndarray:
     """Values on the lattice of these voxel coordinates."""
     box = tuple(
-        slice(max(0, int(axis.min()) - _SINC_REACH), min(n, int(axis.max()) + _SINC_REACH + 1))
+        slice(max(0, int(axis.min()) - SINC_REACH), min(n, int(axis.max()) + SINC_REACH + 1))
         for axis, n in zip(axes, data.shape, strict=True)
     )
     values = data[box]

@@ -4,31 +4,50 @@ import numpy as np
 
 from synct_gui.core.compiled import helper, kernel
 from synct_gui.core.hounsfield import AIR_BELOW_HU
-from synct_gui.core.sampling_kernels import cubic, nearest, transformed
+from synct_gui.core.sampling_kernels import cubic, linear, nearest, transformed
 
 # Zones of the head. In the first two the CT is ignored; in the rest it tells bone from what the name says.
 WATER_ZONE, BRAIN_ZONE, WATER_OR_BONE, BRAIN_OR_BONE, AIR_OR_BONE, MARROW_OR_BONE = range(6)
 # Rows of the table of properties. Bone has one for each HU.
 WATER_ROW, BRAIN_ROW, AIR_ROW, FIRST_BONE_ROW = range(4)
 
+_BLENDED_HU = 300.0
+
 Head = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]
 """Zones and their voxel_from_point; HU spline coefficients and theirs; where bone starts; the table of properties."""
 
 
 @helper
-def table_row(head: Head, i: float, j: float, k: float) -> int:
+def _change_per_point(hu_spline: np.ndarray, matrix: np.ndarray, x: float, y: float, z: float) -> float:
+    """The size of the HU gradient, per step between points."""
+    squared = 0.0
+    for axis in range(3):
+        dx, dy, dz = matrix[0, axis] / 2, matrix[1, axis] / 2, matrix[2, axis] / 2
+        squared += (linear(hu_spline, x + dx, y + dy, z + dz, 0.0) - linear(hu_spline, x - dx, y - dy, z - dz, 0.0)) ** 2
+    return np.sqrt(squared)
+
+
+@helper
+def tissue_at(head: Head, i: float, j: float, k: float) -> tuple[int, int, float]:
+    """A row for the soft tissue, one for the bone, and the bone's share.
+
+    Properties jump where bone starts. The share of the cell beyond that jump keeps its place from being rounded.
+    """
     zones, zone_from_point, hu_spline, hu_from_point, bone_from_hu, table = head
     x, y, z = transformed(zone_from_point, i, j, k)
     zone = int(nearest(zones, x, y, z, WATER_ZONE))
     if zone < WATER_OR_BONE:
-        return zone
+        return zone, zone, 0.0
     x, y, z = transformed(hu_from_point, i, j, k)
     hu = cubic(hu_spline, x, y, z, 0.0)
-    if hu >= bone_from_hu or zone == MARROW_OR_BONE:
-        return min(FIRST_BONE_ROW + int(max(hu, 0.0) + 0.5), len(table) - 1)
-    if zone == AIR_OR_BONE and hu < AIR_BELOW_HU:
-        return AIR_ROW
-    return BRAIN_ROW if zone == BRAIN_OR_BONE else WATER_ROW
+    soft = BRAIN_ROW if zone == BRAIN_OR_BONE else AIR_ROW if zone == AIR_OR_BONE and hu < AIR_BELOW_HU else WATER_ROW
+    share = 1.0 if hu >= bone_from_hu or zone == MARROW_OR_BONE else 0.0
+    if zone != MARROW_OR_BONE and abs(hu - bone_from_hu) < _BLENDED_HU:
+        change = max(1.0, _change_per_point(hu_spline, hu_from_point, x, y, z))
+        share = min(1.0, max(0.0, 0.5 + (hu - bone_from_hu) / change))
+        if share < 1:
+            hu = bone_from_hu + share * change / 2
+    return soft, min(FIRST_BONE_ROW + int(max(hu, 0.0) + 0.5), len(table) - 1), share
 
 
 @kernel
@@ -37,9 +56,10 @@ def sample_head(head: Head, out: np.ndarray) -> None:
     for i in range(out.shape[1]):
         for j in range(out.shape[2]):
             for k in range(out.shape[3]):
-                row = np.uint32(table_row(head, i, j, k))
+                soft, bone, share = tissue_at(head, i, j, k)
                 for channel in range(4):
-                    out[channel, i, j, k] = table[row, channel]
+                    base = table[np.uint32(soft), channel]
+                    out[channel, i, j, k] = base + np.float32(share) * (table[np.uint32(bone), channel] - base)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from synct_gui.acoustics.medium import Medium
 from synct_gui.acoustics.settings import Extent, SolveSettings
 from synct_gui.core import transforms
+from synct_gui.core.sampling import mask_at
 from synct_gui.core.volume import Grid
 from synct_gui.transducers.pose import Placement
 
@@ -35,8 +36,12 @@ class Problem:
         return self.medium.background.wavelength_mm(self.frequency_hz)
 
     @property
+    def ppw(self) -> float:
+        return self.settings.ppw or self.settings.grid.ppw(self.wavelength_mm)
+
+    @property
     def cell_mm(self) -> float:
-        return self.wavelength_mm / self.settings.ppw
+        return self.wavelength_mm / self.ppw
 
     @cached_property
     def world_from_beam(self) -> np.ndarray:
@@ -66,10 +71,36 @@ class Problem:
         return self.in_beam_frame(body.grid.to_world(voxels))
 
     @cached_property
+    def far_wall_mm(self) -> np.ndarray:
+        """How far each ray goes past the aim before it meets bone; empty unless most of them do."""
+        rays = self.placement.rays
+        every = slice(None, None, max(1, len(rays) // 200))
+        onward = transforms.unit(rays.end_mm - rays.origin_mm)[every, None]
+        steps = np.arange(0, 250, 0.5)
+        aim = self.placement.pose.aim_mm
+        distance = steps[mask_at(self.medium.interior, aim + onward * steps[:, None]).argmin(axis=1)]
+        walled = mask_at(self.medium.body, aim + onward[:, 0] * (distance[:, None] + 1)) & (distance > 0)
+        return distance[walled] if walled.mean() > 0.5 else distance[:0]
+
+    @property
+    def takes_whole_head(self) -> bool:
+        """Also where the far wall is a mirror that would focus the echo on the aim, as in a spherical phantom."""
+        mirror = self.far_wall_mm.size > 0 and self.far_wall_mm.std() < self.wavelength_mm / 2
+        return self.settings.extent is Extent.HEAD or bool(mirror)
+
+    @property
+    def echo_periods(self) -> float:
+        """The round trip to the far wall, where that is in the box: a field can stand still between two echoes."""
+        if not self.far_wall_mm.size:
+            return 0.0
+        distance = float(np.median(self.far_wall_mm))
+        return 2 * distance / self.wavelength_mm if self.takes_whole_head or distance < -self.bounds_mm[0, 2] else 0.0
+
+    @cached_property
     def bounds_mm(self) -> np.ndarray:
         """The low and high corner, in the beam's frame, of where the field is wanted."""
         low, high = np.full(3, -np.inf), np.full(3, np.inf)
-        if self.settings.extent is Extent.BEAM:
+        if not self.takes_whole_head:
             focus = self.in_beam_frame(self.placement.pose.geometric_focus_mm)
             deepest = min(0.0, 0.0 if self.placement.pose.is_steered else focus[2])
             low[2] = deepest - max(PAST_FOCUS_MM, self.focal_size_mm[2])
@@ -79,6 +110,15 @@ class Problem:
             low[:2], high[:2] = across.min(axis=0) - margin, across.max(axis=0) + margin
         crossed = np.vstack([self.body_mm[((self.body_mm > low) & (self.body_mm < high)).all(axis=1)], np.zeros(3)])
         return np.array([np.maximum(low, crossed.min(axis=0) - _AROUND_BODY_MM), np.minimum(high, crossed.max(axis=0) + _AROUND_BODY_MM)])
+
+    @property
+    def depth_mm(self) -> float:
+        """The longest path within the body to the aim."""
+        low, high = self.bounds_mm
+        body = self.body_mm[((self.body_mm > low) & (self.body_mm < high)).all(axis=1)]
+        distance = np.linalg.norm(body, axis=1)
+        in_beam = body[:, 2] >= transforms.unit(self.rims_mm)[:, 2].min() * distance
+        return float(distance[in_beam].max(initial=0.0))
 
     def grid_over(self, bounds_mm: np.ndarray) -> Grid:
         """The aim is a node, so grids for two skulls share their nodes."""

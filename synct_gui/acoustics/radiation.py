@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import roots_legendre
 
 from synct_gui.acoustics import radiation_kernels
@@ -11,7 +12,7 @@ from synct_gui.core.parallel import parallel_map, spans
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.transducers.elements import Elements
 
-_TABLE_STEP_RAD = 0.2
+_TABLE_STEP_RAD = 0.3
 _POINT_ELEMENT_PAIRS_PER_TASK = 40_000_000
 
 
@@ -118,6 +119,7 @@ def _tabulate(
     step = _TABLE_STEP_RAD / (k.real * radii_mm[1] / max(nearest, radii_mm[1]) + 1 / max(nearest, 1))
     z, r = np.meshgrid(np.arange(z_low, z_high + 2 * step, step), np.arange(max(0, r_low), r_high + 2 * step, step), indexing="ij")
     field = _ring_pressure(radii_mm, elements.curvature_radius_mm, k, z, r) * np.exp(1j * k.real * np.hypot(z, r))
+    field -= ndimage.laplace(field, mode="nearest") / 12  # linear interpolation then errs neither low nor high on average
     layout = np.array([z[0, 0], r[0, 0], 1 / step, k.real / (2 * np.pi)], np.float32)
     apex, axis = (np.ascontiguousarray(v[members], np.float32) for v in (elements.apex_mm, elements.axis))
     return _Table(members, (field.astype(np.complex64), layout, apex, axis))

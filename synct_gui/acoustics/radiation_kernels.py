@@ -46,7 +46,10 @@ def _cap(radius: float, curvature: float, k: complex, axial: float, radial: floa
             inside = math.sin((opening + polar - bearing) / 2) * math.sin((opening - polar + bearing) / 2)
             arc = 4 * math.asin(math.sqrt(min(1.0, max(0.0, inside / max(sine * math.sin(bearing), 1e-300)))))
             distance = math.sqrt((curvature - off_centre) ** 2 + 4 * curvature * off_centre * math.sin(polar / 2) ** 2)
-            total += arc * sine * rule[1, node] * (stop - start) * np.exp(-1j * k * distance) / distance
+            turns = -k.real * distance / (2 * math.pi)
+            real, imaginary = cos_sin_of_turns(np.float32(turns - math.floor(turns)))
+            decay = math.exp(k.imag * distance) if k.imag else 1.0
+            total += arc * sine * rule[1, node] * (stop - start) * decay / distance * complex(real, imaginary)
     return 1j * k * curvature**2 * total / (2 * math.pi)
 
 

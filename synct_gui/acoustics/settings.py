@@ -8,8 +8,6 @@ from pydantic import Field
 from synct_gui.core.files import Record
 from synct_gui.tissue.mapping import Mapping, load_mapping
 
-GRID_PRESETS = {"draft": 4.0, "standard": 5.0, "fine": 6.5}
-"""Points per wavelength in water."""
 PPW_RANGE = (3.0, 16.0)
 
 
@@ -17,6 +15,17 @@ class Correction(StrEnum):
     NONE = "none"
     RAY = "ray"
     TIME_REVERSAL = "time-reversal"
+
+
+class GridPreset(StrEnum):
+    DRAFT = "draft"
+    STANDARD = "standard"
+    FINE = "fine"
+
+    def ppw(self, wavelength_mm: float) -> float:
+        """Points per wavelength in water. A longer wave gets more, because to it the skull's edges are sharper."""
+        cell_mm, fewest, most = {"draft": (0.6, 4.0, 5.0), "standard": (0.5, 5.0, 6.5), "fine": (0.375, 6.5, 9.0)}[self]
+        return round(min(most, max(fewest, wavelength_mm / cell_mm)), 2)
 
 
 class SolverName(StrEnum):
@@ -47,7 +56,9 @@ class KWaveSetup(StrEnum):
 class SolveSettings(Record):
     """Everything that changes the solved field, for a given pose and drive."""
 
-    ppw: float = Field(default=GRID_PRESETS["standard"], ge=PPW_RANGE[0], le=PPW_RANGE[1])
+    grid: GridPreset = GridPreset.STANDARD
+    ppw: float | None = Field(default=None, ge=PPW_RANGE[0], le=PPW_RANGE[1])
+    """Points per wavelength in water, in place of the preset's."""
     extent: Extent = Extent.BEAM
     mapping: Mapping = Field(default_factory=load_mapping)
     air_as_water: bool = False

@@ -8,9 +8,6 @@ import numpy as np
 from synct_gui.core.progress import Progress
 from synct_gui.core.volume import Volume
 
-SETTLED_CHANGE = 0.01
-SETTLED_PERIODS = 10
-
 
 @dataclass(frozen=True)
 class Cost:
@@ -42,9 +39,3 @@ class Solver(Protocol):
 
     def transfers(self, progress: Progress) -> np.ndarray:
         """The complex pressure at the aim from each element at unit surface pressure, from one solve in reverse."""
-
-
-def relative_change(now: np.ndarray, before: np.ndarray) -> float:
-    """Over the focal region, which is where the field exceeds half its peak."""
-    focal = np.abs(now) >= np.abs(now).max() / 2
-    return float(np.linalg.norm((now - before)[focal]) / max(np.linalg.norm(now[focal]), 1e-30))

@@ -49,22 +49,34 @@ class _Vector:
         return self._emit("fmul", other)
 
 
+def _opaque(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """The same value, hidden from the optimiser, which would keep a pointer per neighbour and run out of registers."""
+    return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+
+
 @intrinsic
 def _update_lanes(_typing: Any, arrays: Any, weights: Any, node: Any, plane: Any, row: Any) -> Any:
     """Overwrite `before` with the next level at LANES nodes. `arrays` is (now, before, own, spread, memory)."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         array_values, weight_values, first, *strides = arguments
-        strides.append(first.type(1))
         make_array = context.make_array(signature.args[0].dtype)
-        now, before, *coefficients = (make_array(context, builder, builder.extract_value(array_values, n)).data for n in range(5))
+        data = [make_array(context, builder, builder.extract_value(array_values, n)).data for n in range(5)]
+        first = _opaque(builder, first)
+        now, before, *coefficients = (builder.gep(array, [first]) for array in data)
+        now = _opaque(builder, now)
 
-        def address(data: ir.Value, index: ir.Value) -> ir.Value:
-            return builder.bitcast(builder.gep(data, [index]), _Vector.TYPE.as_pointer())
+        def load(address: ir.Value) -> _Vector:
+            return _Vector(builder, builder.load(builder.bitcast(address, _Vector.TYPE.as_pointer()), align=4))
 
-        def load(data: ir.Value, axis: int = 0, offset: int = 0) -> _Vector:
-            index = builder.add(first, builder.mul(strides[axis], first.type(offset)))
-            return _Vector(builder, builder.load(address(data, index), align=4))
+        def at(axis: int, offset: int) -> _Vector:
+            if axis < 2:
+                return load(builder.gep(now, [builder.mul(strides[axis], first.type(offset))]))
+            # Two aligned loads and a shuffle beat one load across two cache lines.
+            low = -LANES if offset < 0 else 0
+            pair = [load(builder.gep(now, [first.type(low + n * LANES)])).value for n in range(2)]
+            picks = ir.VectorType(ir.IntType(32), LANES)(list(range(offset - low, offset - low + LANES)))
+            return _Vector(builder, builder.shuffle_vector(*pair, picks))
 
         def broadcast(scalar: ir.Value) -> _Vector:
             one = builder.insert_element(_Vector.TYPE(ir.Undefined), scalar, ir.IntType(32)(0))
@@ -72,8 +84,8 @@ def _update_lanes(_typing: Any, arrays: Any, weights: Any, node: Any, plane: Any
 
         own, spread, memory = map(load, coefficients)
         vector_weights = [broadcast(builder.extract_value(weight_values, m)) for m in range(REACH)]
-        result = updated(lambda axis, offset: load(now, axis, offset), load(before), own, spread, memory, vector_weights)
-        builder.store(result.value, address(before, first), align=4)
+        result = updated(at, load(before), own, spread, memory, vector_weights)
+        builder.store(result.value, builder.bitcast(before, _Vector.TYPE.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return types.void(arrays, weights, types.intp, types.intp, types.intp), generate

@@ -46,6 +46,10 @@ class Grid:
     def to_voxel(self, points_mm: ArrayLike) -> np.ndarray:
         return transforms.apply(self.voxel_from_world, points_mm)
 
+    def flat_index(self, points_mm: np.ndarray) -> np.ndarray:
+        """Of the voxel nearest each point."""
+        return np.ravel_multi_index(tuple(np.rint(self.to_voxel(points_mm)).astype(int).T), self.shape)
+
     def points_mm(self) -> np.ndarray:
         """Every voxel centre, of shape (*shape, 3)."""
         return self.to_world(np.moveaxis(np.indices(self.shape), 0, -1))

@@ -21,6 +21,7 @@ _MASK_SPACING_MM = 1.0
 _WALL_HU = 250.0  # thin bone, such as the roof of the orbit, does not reach 400 HU
 _SMALLEST_CAVITY_RADIUS_MM = 8.0
 _REACH_FROM_CORE_MM = 55.0  # takes in the temporal poles, and ends the spinal canal
+_THINNEST_SCALP_MM = 3.0
 _MARGIN_MM = 8.0
 
 
@@ -77,8 +78,9 @@ def find_anatomy(ct: Volume, progress: Progress = SILENT) -> Anatomy:
     sinuses = morphology.components_meeting(head & air & refined(rough_cavity, 20.0), morphology.touching(skull))
     body = morphology.closed(skull | cavity | sinuses, spacing, 6.0)
     scalp_unknown = skull_only or not air.any()
-    head = body if scalp_unknown else head | body
-    kept = resample_mask(hu.with_data(morphology.dilated(body, spacing, 3.0)), ct.grid).data
+    thinnest_head = morphology.dilated(body, spacing, _THINNEST_SCALP_MM)
+    head = thinnest_head if scalp_unknown else head | thinnest_head
+    kept = resample_mask(hu.with_data(thinnest_head), ct.grid).data
     cleared = ct.with_data(np.where(kept | (ct.data < BONE_HU), ct.data, np.float32(SOFT_TISSUE_HU)))
     return Anatomy(cleared, *map(hu.with_data, (head, skull, cavity, body)))
 

@@ -1,0 +1,154 @@
+"""One skull and one pose: choose a solver, refuse what cannot fit, and solve each thing once."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import psutil
+
+from synct_gui.acoustics import drive as drives
+from synct_gui.acoustics.focus import Focus, measure_focus
+from synct_gui.acoustics.kwave_solver import KWaveSolver
+from synct_gui.acoustics.native import NativeSolver
+from synct_gui.acoustics.problem import Problem
+from synct_gui.acoustics.settings import PPW_RANGE, Correction, DriveSettings, GridPreset, SolverName
+from synct_gui.acoustics.solver import Cost, Solver
+from synct_gui.core import morphology, transforms
+from synct_gui.core.cache import ArrayCache, Arrays
+from synct_gui.core.errors import InputError
+from synct_gui.core.progress import SILENT, Progress
+from synct_gui.core.sampling import resample_mask
+from synct_gui.core.volume import Volume
+
+MAX_VOXELS = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """All three, from one solve in reverse."""
+
+    drive_pa: dict[Correction, np.ndarray]
+    target_pressure_pa: dict[Correction, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    amplitude_pa: Volume
+    """Over the skull and what it encloses; zero elsewhere."""
+    focus: Focus
+    drive_pa: np.ndarray
+    """Complex surface pressures. A positive phase is an advance."""
+    source_pressure_pa: float
+    water_target_pressure_pa: float
+    periods: int
+    solver: str
+    corrections: Corrections | None
+
+    def summary(self) -> dict[str, object]:
+        focus = self.focus
+        values: dict[str, object] = {
+            "peak_pressure_pa": focus.peak,
+            "target_pressure_pa": focus.at_aim,
+            "water_target_pressure_pa": self.water_target_pressure_pa,
+            "peak_rms_pressure_pa": focus.peak / np.sqrt(2),
+            "target_rms_pressure_pa": focus.at_aim / np.sqrt(2),
+            "peak_position_mm": focus.peak_position_mm,
+            "focal_shift_mm": focus.shift_mm,
+            "focal_size_mm": focus.size_mm,
+            "focal_volume_mm3": focus.volume_mm3,
+            "source_pressure_pa": self.source_pressure_pa,
+            "periods": self.periods,
+        }
+        if self.corrections:
+            values["target_pressure_by_correction_pa"] = self.corrections.target_pressure_pa
+        return values
+
+
+def make_solver(problem: Problem) -> Solver:
+    return KWaveSolver(problem) if problem.settings.solver is SolverName.KWAVE else NativeSolver(problem)
+
+
+def require_fit(problem: Problem, cost: Cost) -> None:
+    available = psutil.virtual_memory().available
+    share = min(available / cost.memory_bytes, MAX_VOXELS / cost.voxels)
+    if share >= 1:
+        return
+    ppw = np.floor(9.5 * problem.ppw * share ** (1 / 3)) / 10
+    presets = [preset for preset in GridPreset if preset.ppw(problem.wavelength_mm) <= ppw]
+    if presets:
+        advice = f"The {presets[-1]} grid would fit, as would up to {ppw:g} points per wavelength."
+    elif ppw >= PPW_RANGE[0]:
+        advice = f"{ppw:g} points per wavelength would fit."
+    else:
+        kwave = problem.settings.solver is SolverName.KWAVE
+        advice = "No grid would fit: " + ("choose the native solver." if kwave else "lower the frequency, or close other programs.")
+    raise InputError(
+        f"This simulation needs about {cost.memory_bytes / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. {advice}"
+    )
+
+
+class Simulator:
+    def __init__(self, problem: Problem, ray_advances_s: np.ndarray, cache: ArrayCache, medium_digest: str) -> None:
+        self.problem, self._advances_s, self._cache = problem, ray_advances_s, cache
+        placement = problem.placement
+        self._inputs = (medium_digest, placement.transducer, placement.pose, problem.settings)
+
+    @cached_property
+    def solver(self) -> Solver:
+        return make_solver(self.problem)
+
+    def corrections(self, settings: DriveSettings, progress: Progress = SILENT) -> Corrections:
+        transfers = self._cache.get(lambda: {"transfers": self.solver.transfers(progress)}, self._inputs)["transfers"]
+        pressure_pa = drives.source_pressure_pa(self.problem, settings)
+        drive_pa = {kind: pressure_pa * self._unit_drive(kind, transfers) for kind in Correction}
+        return Corrections(drive_pa, {kind: float(abs(drive @ transfers)) for kind, drive in drive_pa.items()})
+
+    def simulate(self, settings: DriveSettings, progress: Progress = SILENT) -> Simulation:
+        """Fields are solved for unit surface pressure, so another drive level costs nothing."""
+        placement = self.problem.placement
+        water_gain = drives.water_gain_at_aim(placement)
+        corrections = None
+        if settings.correction is Correction.TIME_REVERSAL:
+            corrections = self.corrections(settings, progress.part(0, 0.5, "from the target"))
+            progress = progress.part(0.5, 1, "to the target")
+        elif self._cache.find(self._inputs):
+            corrections = self.corrections(settings)
+        drive = self._unit_drive(settings.correction, (self._cache.find(self._inputs) or {}).get("transfers"))
+        solved = self._cache.get(lambda: self._solve(drive, progress), self._inputs, hashlib.sha256(drive.data).hexdigest())
+        pressure_pa = drives.source_pressure_pa(self.problem, settings)
+        unit = Focus(**{name: _plain(solved[name]) for name in Focus.__dataclass_fields__})
+        return Simulation(
+            amplitude_pa=Volume(solved["amplitude"] * np.float32(pressure_pa), self.problem.grid.world_from_voxel),
+            focus=replace(unit, peak=unit.peak * pressure_pa, at_aim=unit.at_aim * pressure_pa),
+            drive_pa=drive * pressure_pa,
+            source_pressure_pa=pressure_pa,
+            water_target_pressure_pa=water_gain * pressure_pa,
+            periods=int(solved["periods"]),
+            solver=str(solved["solver"]),
+            corrections=corrections,
+        )
+
+    def _unit_drive(self, correction: Correction, transfers: np.ndarray | None) -> np.ndarray:
+        placement = self.problem.placement
+        if correction is Correction.TIME_REVERSAL:
+            assert transfers is not None
+            return drives.time_reversed(placement, transfers)
+        return drives.ray_corrected(placement, self._advances_s * (correction is Correction.RAY))
+
+    def _solve(self, drive: np.ndarray, progress: Progress) -> Arrays:
+        problem = self.problem
+        field = self.solver.field(drive, progress.part(0, 0.97))
+        description = self.solver.description
+        del self.solver  # its arrays are most of the memory
+        focus = measure_focus(field.pressure, problem.medium.interior, problem.placement.pose.aim_mm)
+        amplitude = np.abs(field.pressure.data)
+        body = problem.medium.body
+        amplitude *= resample_mask(body.with_data(morphology.touching(body.data)), problem.grid).data
+        return {"amplitude": amplitude, "periods": field.periods, "solver": description, **vars(focus)}
+
+
+def _plain(value: np.ndarray) -> object:
+    return transforms.as_point(value) if value.ndim else float(value)
