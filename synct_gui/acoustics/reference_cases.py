@@ -21,7 +21,8 @@ from synct_gui.core.volume import Grid, Volume
 from synct_gui.imaging.masks import Anatomy, find_anatomy
 from synct_gui.tissue.mapping import WATER, Mapping, Material
 from synct_gui.transducers.pose import Placement, Pose
-from synct_gui.transducers.transducer import Transducer, load_transducer
+from synct_gui.transducers.catalogue import load_transducer
+from synct_gui.transducers.transducer import Transducer
 
 PRESSURE_GOAL_PERCENT = 2.0
 POSITION_GOAL_MM = 0.5

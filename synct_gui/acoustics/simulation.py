@@ -47,6 +47,10 @@ class Simulation:
     solver: str
     corrections: Corrections | None
 
+    @property
+    def rms_pa(self) -> Volume:
+        return self.amplitude_pa.with_data(self.amplitude_pa.data * np.float32(0.5**0.5))
+
     def summary(self) -> dict[str, object]:
         focus = self.focus
         values: dict[str, object] = {

@@ -1,6 +1,8 @@
 """Shipped resources, validated data files, and writes that never leave half a file."""
 
+import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -12,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from synct_gui.core.errors import InputError
 
-MAX_RECORD_BYTES = 5_000_000
+MAX_TEXT_BYTES = 5_000_000
 
 
 class Record(BaseModel):
@@ -55,14 +57,35 @@ def load_record(kind: type[Loaded], folder: str, name_or_path: str | Path) -> Lo
     path = resource(folder, f"{name}.json") if name in catalogue(folder) else Path(name_or_path)
     if not path.is_file():
         raise InputError(f"{name_or_path}: not a file, nor one of the {folder}: {', '.join(catalogue(folder))}.")
-    if path.stat().st_size > MAX_RECORD_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_RECORD_BYTES // 10**6} MB.")
+    return parse_record(kind, read_text(path), path)
+
+
+def parse_record(kind: type[Loaded], text: str | bytes, source: Path) -> Loaded:
     try:
-        return kind.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return kind.model_validate_json(text)
     except ValidationError as error:
-        raise InputError(f"{path}: {_describe(error)}") from None
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: cannot be read as UTF-8 text ({error}).") from None
+        raise InputError(f"{source}: {_describe(error)}") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
@@ -73,9 +96,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
+            if partial.is_file():
+                with partial.open("r+b") as written:
+                    os.fsync(written)
             partial.replace(path)
         finally:
-            partial.unlink(missing_ok=True)
+            shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}).") from None
 

@@ -9,8 +9,6 @@ from synct_gui.core.parallel import parallel_map, spans
 from synct_gui.core.sampling_kernels import CUBIC, LINEAR, NEAREST
 from synct_gui.core.volume import Grid, Volume
 
-__all__ = ["CUBIC", "LINEAR", "NEAREST", "coarsened", "mask_at", "resample", "resample_mask", "spline_coefficients"]
-
 
 def spline_coefficients(data: np.ndarray) -> np.ndarray:
     return ndimage.spline_filter(data, output=np.float32, mode="nearest")
@@ -57,3 +55,14 @@ def mask_at(mask: Volume, points_mm: ArrayLike) -> np.ndarray:
     within = ((voxels >= 0) & (voxels < mask.data.shape)).all(axis=-1)
     indices = np.where(within[..., None], voxels, 0).astype(int)
     return within & mask.data[tuple(np.moveaxis(indices, -1, 0))]
+
+
+def values_at(volume: Volume, points_mm: ArrayLike, outside: float = 0.0) -> np.ndarray:
+    """Trilinear values at points of shape (..., 3)."""
+    voxels = np.moveaxis(volume.grid.to_voxel(points_mm), -1, 0)
+    return ndimage.map_coordinates(volume.data, voxels.reshape(3, -1), order=1, cval=outside).reshape(voxels.shape[1:])
+
+
+def coverage(volume: Volume, grid: Grid) -> np.ndarray:
+    """Which voxels of the grid lie within the volume's field of view."""
+    return resample_mask(volume.with_data(np.ones(volume.data.shape, bool)), grid).data

@@ -76,6 +76,12 @@ class Grid:
         offset = (np.array(self.shape) - 1) / 2 - scale * (shape - 1) / 2
         return Grid(tuple(shape.tolist()), self.world_from_voxel @ transforms.affine(scale, offset))
 
+    def squared(self) -> Grid:
+        """Without shear, which ITK and DICOM cannot hold."""
+        left, _, right = np.linalg.svd(self.world_from_voxel[:3, :3] / self.spacing_mm)
+        axes, middle = left @ right * self.spacing_mm, (np.array(self.shape) - 1) / 2
+        return Grid(self.shape, transforms.affine(axes, self.to_world(middle) - axes @ middle))
+
     def matches(self, other: Grid) -> bool:
         return self.shape == other.shape and np.allclose(self.corners_mm, other.corners_mm, rtol=0, atol=1e-3)
 

@@ -11,13 +11,14 @@ import numpy as np
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.progress import Progress
-from synct_gui.core.sampling import coarsened, resample
+from synct_gui.core.sampling import coarsened, resample, resample_mask
 from synct_gui.core.transforms import LPS_FROM_RAS
 from synct_gui.core.volume import Volume
 
 _SEARCH_SPACING_MM = 4.0
 _SEARCH = {"aff_shrink_factors": (2, 1), "aff_smoothing_sigmas": (1, 0), "aff_iterations": (150, 25)}
 _POLISH = {"aff_shrink_factors": (1,), "aff_smoothing_sigmas": (0,), "aff_iterations": (20,)}
+_SHAPE = {"aff_shrink_factors": (2, 1), "aff_smoothing_sigmas": (1, 0), "aff_iterations": (200, 30)}
 
 
 def fit_rigid(moving: Volume, fixed: Volume, starts: Sequence[np.ndarray], progress: Progress) -> np.ndarray:
@@ -35,6 +36,15 @@ def fit_rigid(moving: Volume, fixed: Volume, starts: Sequence[np.ndarray], progr
     return _improved(best, moving, fixed, "Rigid", 0.2, _POLISH)
 
 
+def fit_affine(moving: Volume, fixed: Volume, mask: Volume, start: np.ndarray, progress: Progress) -> np.ndarray:
+    """The whole head finds the pose and size; then only the mask counts, since scalps and necks differ most."""
+    rough = coarsened(moving, _SEARCH_SPACING_MM), coarsened(fixed, _SEARCH_SPACING_MM)
+    progress.report(0.2)
+    fit = _improved(start, *rough, "Similarity", 0.5, _SEARCH)
+    progress.report(0.4)
+    return _improved(fit, moving, fixed, "Affine", 0.3, _SHAPE, resample_mask(mask, fixed.grid))
+
+
 def _shared_information(moving: Volume, fixed: Volume) -> float:
     """Mutual information over the whole fixed image, so that a small overlap cannot score well."""
     joint = np.histogram2d(fixed.data.ravel(), resample(moving, fixed.grid).data.ravel(), 32)[0] / fixed.data.size
@@ -44,19 +54,22 @@ def _shared_information(moving: Volume, fixed: Volume) -> float:
 
 
 def _improved(
-    start: np.ndarray, moving: Volume, fixed: Volume, kind: str, sampling: float, schedule: dict[str, Any]
+    start: np.ndarray, moving: Volume, fixed: Volume, kind: str, sampling: float, schedule: dict[str, Any], mask: Volume | None = None
 ) -> np.ndarray:
     # ANTs turns about the origin here, so put the origin in the middle of the head.
+    moving = moving.moved(start)
     centred_from_fixed = transforms.affine(offset=-fixed.grid.to_world(np.argwhere(fixed.data > fixed.data.mean()).mean(0)))
     with tempfile.TemporaryDirectory() as folder:
         try:
             fit = ants.registration(
                 _ants_image(fixed.moved(centred_from_fixed)),
-                _ants_image(moving.moved(centred_from_fixed @ start)),
+                _ants_image(moving.moved(centred_from_fixed)),
                 type_of_transform=kind,
                 initial_transform="identity",
                 aff_metric="mattes",
                 aff_random_sampling_rate=sampling,
+                mask=mask and _ants_image(mask.moved(centred_from_fixed)),
+                mask_all_stages=True,
                 outprefix=str(Path(folder) / "fit"),
                 **schedule,
             )
@@ -70,12 +83,7 @@ def _improved(
 
 
 def _ants_image(volume: Volume) -> Any:
-    """ITK's axes are orthogonal, so a sheared volume is resampled."""
-    left, _, right = np.linalg.svd(volume.world_from_voxel[:3, :3] / volume.grid.spacing_mm)
-    square = transforms.affine(left @ right * volume.grid.spacing_mm)
-    middle = (np.array(volume.data.shape) - 1) / 2
-    square[:3, 3] = volume.grid.to_world(middle) - square[:3, :3] @ middle
-    volume = resample(volume, Volume(volume.data, square).grid)
+    volume = resample(volume, volume.grid.squared())
     lps = LPS_FROM_RAS @ volume.world_from_voxel
     spacing = volume.grid.spacing_mm
     return ants.from_numpy(volume.data, origin=tuple(lps[:3, 3]), spacing=tuple(spacing), direction=lps[:3, :3] / spacing)

@@ -16,7 +16,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
-from synct_gui.core.files import atomic_path
+from synct_gui.core.files import atomic_path, file_digest
 from synct_gui.core.volume import Volume
 
 MAX_VOXELS = 600_000_000
@@ -38,6 +38,9 @@ class Scan:
     stored_axes: tuple[str, ...] = RAS
     notes: Mapping[str, Any] = field(default_factory=dict)
     """What SynCT recorded in the header, if it wrote this file."""
+    path: Path | None = None
+    file_digest: str = ""
+    file_size: int = 0
 
 
 def read_nifti(path: Path) -> Scan:
@@ -55,8 +58,8 @@ def read_nifti(path: Path) -> Scan:
     except _READ_ERRORS as error:
         raise InputError(f"{path}: the file is cut short or damaged ({str(error).splitlines()[0]}).") from None
     stored_axes = orientations.aff2axcodes(world_from_voxel)
-    volume = _reoriented(Volume(data, world_from_voxel), RAS)
-    return Scan(volume.with_data(_finite(volume.data, path)), str(path), stored_axes, notes)
+    volume = reoriented(Volume(data, world_from_voxel), RAS)
+    return Scan(volume.with_data(_finite(volume.data, path)), str(path), stored_axes, notes, path.absolute(), file_digest(path), path.stat().st_size)
 
 
 def _checked_geometry(image: Any, path: Path) -> np.ndarray:
@@ -94,7 +97,7 @@ def _notes(image: Any) -> dict[str, Any]:
     return {}
 
 
-def _reoriented(volume: Volume, axes: tuple[str, ...]) -> Volume:
+def reoriented(volume: Volume, axes: tuple[str, ...]) -> Volume:
     change = orientations.ornt_transform(
         orientations.io_orientation(volume.world_from_voxel), orientations.axcodes2ornt(axes)
     )
@@ -109,10 +112,16 @@ def require_nifti_name(path: Path) -> None:
         raise InputError(f"{path}: the name must end in .nii or .nii.gz.")
 
 
+def beside(path: Path, addition: str, ending: str | None = None) -> Path:
+    """The name of a file that goes with this NIfTI file."""
+    cut = path.name.lower().rfind(".nii")
+    return path.with_name(path.name[:cut] + addition + (ending or path.name[cut:]))
+
+
 def write_nifti(scan: Scan, path: Path, description: str = "") -> None:
     """The header is new, so nothing from a scanner's header is carried over."""
     require_nifti_name(path)
-    volume = _reoriented(scan.volume, scan.stored_axes)
+    volume = reoriented(scan.volume, scan.stored_axes)
     image = nib.Nifti1Image(volume.data, volume.world_from_voxel)
     image.set_sform(volume.world_from_voxel, code="scanner")
     image.set_qform(volume.world_from_voxel, code="scanner")

@@ -28,6 +28,17 @@ def register_rigid(moving: Volume, fixed: Volume, progress: Progress = SILENT) -
     )
 
 
+def register_template(template: Volume, brain: Volume, subject: Volume, progress: Progress = SILENT) -> np.ndarray:
+    """The affine `subject_from_template` between two people, judged within the template's `brain` mask."""
+    progress.report(0.0)
+    template, subject = _prepared(template), _prepared(subject)
+    start = transforms.affine(offset=_crown_centre(template) - _crown_centre(subject))
+    template_from_subject = run_in_child(
+        "synct_gui.imaging.ants_adapter:fit_affine", subject, template, brain, start, progress=progress, environment=_REPEATABLE
+    )
+    return np.linalg.inv(template_from_subject)
+
+
 def _prepared(volume: Volume) -> Volume:
     """Coarse, windowed, and with the background at zero."""
     if is_ct(volume):

@@ -23,8 +23,8 @@ PROFILE_STEP_MM = 0.5
 PROFILE_LEAD_MM = 10.0
 SDR_PITCH_MM = 2.25
 
-INCIDENCE, THICKNESS, NORMAL_THICKNESS, REFRACTED_PATH, SDR, SDR_CENTRE, MISS, SINUS, AIR = range(9)
-OUTER, INNER, EXIT_DIRECTION, COLUMNS = 9, 12, 15, 18
+INCIDENCE, THICKNESS, NORMAL_THICKNESS, REFRACTED_PATH, SDR, SDR_CENTRE, MISS, SINUS, AIR, EXIT_COSINE = range(10)
+OUTER, NORMAL, INNER, EXIT_DIRECTION, COLUMNS = range(10, 23, 3)
 
 
 @helper
@@ -152,14 +152,14 @@ def profile_landmarks(profile: np.ndarray, threshold: float) -> tuple[int, int, 
 
 
 @kernel
-def _measure_density_ratio(skull: Skull, hit: Vector, direction: Vector, profile: np.ndarray, row: np.ndarray) -> None:
+def _measure_density_ratio(skull: Skull, hit: Vector, direction: Vector, side_lines: int, profile: np.ndarray, row: np.ndarray) -> None:
     data, voxel_from_device, _, _, threshold = skull
     across = _cross(direction, (0.0, 0.0, 1.0))
     first = _unit(across) if _dot(across, across) > 1e-12 else (1.0, 0.0, 0.0)
     second = _cross(direction, first)
     total, lines = 0.0, 0
-    for a in range(-2, 3):
-        for b in range(-2, 3):
+    for a in range(-side_lines, side_lines + 1):
+        for b in range(-side_lines, side_lines + 1):
             through = _along(_along(hit, first, a * SDR_PITCH_MM), second, b * SDR_PITCH_MM)
             sample_profile(data, voxel_from_device, through, direction, profile)
             peak, trough, _ = profile_landmarks(profile, threshold)
@@ -198,6 +198,7 @@ def _refract_through(skull: Skull, outer: Vector, bent: Vector, end: Vector, spe
     inner = _along(outer, bent, row[REFRACTED_PATH])
     normal = _normal(skull, inner)
     leaving = _refracted(bent, _scaled(normal, -1.0) if _dot(normal, bent) < 0 else normal, 1 / speed_ratio)
+    row[EXIT_COSINE] = abs(_dot(normal, bent))
     _store(row, INNER, inner)
     _store(row, EXIT_DIRECTION, leaving)
     remaining = _along(end, inner, -1.0)
@@ -207,8 +208,8 @@ def _refract_through(skull: Skull, outer: Vector, bent: Vector, end: Vector, spe
 
 
 @kernel
-def trace(skull: Skull, origins: np.ndarray, ends: np.ndarray, speed_ratio: float, out: np.ndarray) -> None:
-    """Fill one row of `out`, which starts as NaN, for each ray."""
+def trace(skull: Skull, origins: np.ndarray, ends: np.ndarray, speed_ratio: float, quick: bool, out: np.ndarray) -> None:
+    """Fill one row of `out`, which starts as NaN, for each ray. `quick` finds only which rays are active."""
     profile = np.empty(PROFILE_SAMPLES, np.float32)
     for index in range(len(origins)):
         row = out[index]
@@ -224,11 +225,14 @@ def trace(skull: Skull, origins: np.ndarray, ends: np.ndarray, speed_ratio: floa
         if np.isnan(normal[0]):  # the element starts deep in uniform bone
             continue
         _store(row, OUTER, outer)
+        _store(row, NORMAL, normal)
         row[INCIDENCE] = math.degrees(math.acos(min(1.0, max(-1.0, _dot(direction, normal)))))
         bent = _refracted(direction, normal, speed_ratio)
         if row[INCIDENCE] < 90 and not np.isnan(bent[0]):
             _refract_through(skull, outer, bent, end, speed_ratio, row)
+        _measure_density_ratio(skull, outer, direction, 0 if quick else 2, profile, row)
+        if quick:
+            continue
         row[THICKNESS] = _bone_path_mm(skull, outer, direction)
         row[NORMAL_THICKNESS] = _bone_path_mm(skull, outer, normal)
         row[AIR] = _meets_air(skull, outer, direction, length - steps * STEP_MM)
-        _measure_density_ratio(skull, outer, direction, profile, row)

@@ -8,6 +8,15 @@ from synct_gui.rays.settings import ActiveRule
 
 
 @dataclass(frozen=True, eq=False)
+class Profile:
+    depth_mm: np.ndarray
+    """From the outer surface."""
+    hu: np.ndarray
+    landmarks: tuple[int, int, int]
+    """The samples of the outer peak, the trough and the inner peak."""
+
+
+@dataclass(frozen=True, eq=False)
 class RayMetrics:
     """One value for each ray, NaN where the ray found nothing to measure. Points are in world coordinates."""
 
@@ -22,12 +31,17 @@ class RayMetrics:
     sdr_centre: np.ndarray
     miss_distance_mm: np.ndarray
     kranion_phase_rad: np.ndarray
+    transmission: np.ndarray
+    """Kranion's transCoeff."""
     crosses_air: np.ndarray
     active_20_degrees: np.ndarray
     active_kranion: np.ndarray
     outer_mm: np.ndarray
+    normal: np.ndarray
     inner_mm: np.ndarray
     exit_direction: np.ndarray
+    uncertainty_hu_mm: np.ndarray
+    """An sCT's uncertainty, summed along the ray where it crosses the skull."""
 
     @property
     def active(self) -> np.ndarray:
@@ -46,5 +60,6 @@ class RayMetrics:
             "incidence_deg": self.active_mean(self.incidence_deg),
             "normal_thickness_mm": self.active_mean(self.normal_thickness_mm),
             "refracted_path_mm": self.active_mean(self.refracted_path_mm),
+            "uncertainty_hu_mm": self.active_mean(self.uncertainty_hu_mm),
             "rays_through_air": int(self.crosses_air.sum()),
         }

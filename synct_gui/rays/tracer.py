@@ -4,10 +4,11 @@ import numpy as np
 
 from synct_gui.core import morphology, transforms
 from synct_gui.core.parallel import parallel_map, spans
+from synct_gui.core.sampling import values_at
 from synct_gui.core.volume import Volume
 from synct_gui.rays import kernels
-from synct_gui.rays.metrics import RayMetrics
-from synct_gui.rays.settings import INCIDENCE_LIMIT_DEG, WATER_SPEED_M_S, RaySettings
+from synct_gui.rays.metrics import Profile, RayMetrics
+from synct_gui.rays.settings import INCIDENCE_LIMIT_DEG, THRESHOLD_HU, WATER_SPEED_M_S, RaySettings
 from synct_gui.transducers.pose import Placement
 
 _BLOCK_MM = 1.0
@@ -16,27 +17,29 @@ _BLOCK_MM = 1.0
 class RayTracer:
     """Made once for a skull, so that each pose costs only its rays."""
 
-    def __init__(self, hu: Volume, settings: RaySettings = RaySettings()) -> None:
-        self.settings = settings
+    def __init__(self, hu: Volume, uncertainty_hu: Volume | None = None) -> None:
+        self._uncertainty = uncertainty_hu
         self._hu = hu.with_data(np.ascontiguousarray(hu.data, dtype=np.float32))
-        self._clearance = _clearance(self._hu, settings.threshold_hu)
+        self._clearance = _clearance(self._hu)
 
-    def trace(self, placement: Placement) -> RayMetrics:
-        pose, rays, settings = placement.pose, placement.transducer.rays, self.settings
+    def trace(self, placement: Placement, settings: RaySettings = RaySettings(), *, quick: bool = False) -> RayMetrics:
+        """`quick` is for searches: only the incidence and the active states are then whole."""
+        pose, rays = placement.pose, placement.transducer.rays
         skull = (
             self._hu.data,
             self._hu.grid.voxel_from_world @ pose.world_from_device,
             self._clearance.data,
             self._clearance.grid.voxel_from_world @ pose.world_from_device,
-            settings.threshold_hu,
+            THRESHOLD_HU,
         )
         found = np.full((len(rays), kernels.COLUMNS), np.nan)
         speed_ratio = settings.cortical_speed_m_s / WATER_SPEED_M_S
         parallel_map(
-            lambda part: kernels.trace(skull, rays.origin_mm[part], rays.end_mm[part], speed_ratio, found[part]),
-            spans(len(rays), 128),
+            lambda part: kernels.trace(skull, rays.origin_mm[part], rays.end_mm[part], speed_ratio, quick, found[part]),
+            spans(len(rays), 256),
         )
-        outer, inner, leaving = np.split(found[:, kernels.OUTER :], 3, axis=1)
+        outer, normal, inner, leaving = np.split(found[:, kernels.OUTER :], 4, axis=1)
+        outer = transforms.apply(pose.world_from_device, outer)
         leaving = leaving @ pose.rotation.T
         switched_on = placement.switched_on[rays.element]
         active_kranion = switched_on & np.isfinite(found[:, kernels.MISS]) & (found[:, kernels.SINUS] != 1)
@@ -53,22 +56,56 @@ class RayTracer:
             sdr_centre=found[:, kernels.SDR_CENTRE],
             miss_distance_mm=found[:, kernels.MISS],
             kranion_phase_rad=np.where(active_kranion, phase, 0.0),
+            transmission=np.where(active_kranion, _transmission(found, settings), 0.0),
             crosses_air=(found[:, kernels.AIR] == 1) | (found[:, kernels.SINUS] == 1),
             active_20_degrees=switched_on & (found[:, kernels.INCIDENCE] < INCIDENCE_LIMIT_DEG),
             active_kranion=active_kranion,
-            outer_mm=transforms.apply(pose.world_from_device, outer),
+            outer_mm=outer,
+            normal=normal @ pose.rotation.T,
             inner_mm=transforms.apply(pose.world_from_device, inner),
             exit_direction=leaving,
+            uncertainty_hu_mm=self._summed_uncertainty(placement, outer) if self._uncertainty and not quick else np.full(len(rays), np.nan),
         )
 
+    def profile(self, outer_mm: np.ndarray, direction: np.ndarray) -> Profile:
+        """The central SDR line of one ray."""
+        hu = np.empty(kernels.PROFILE_SAMPLES, np.float32)
+        kernels.sample_profile(self._hu.data, self._hu.grid.voxel_from_world, transforms.as_point(outer_mm), transforms.as_point(direction), hu)
+        depth_mm = np.arange(len(hu)) * kernels.PROFILE_STEP_MM - kernels.PROFILE_LEAD_MM
+        return Profile(depth_mm, hu, kernels.profile_landmarks(hu, THRESHOLD_HU))
 
-def _clearance(hu: Volume, threshold_hu: float) -> Volume:
+    def _summed_uncertainty(self, placement: Placement, outer_mm: np.ndarray) -> np.ndarray:
+        assert self._uncertainty
+        step_mm = 1.0
+        along = np.arange(-kernels.PROFILE_LEAD_MM / 2, 2 * kernels.PROFILE_LEAD_MM, step_mm)
+        direction = transforms.unit(placement.rays.end_mm - placement.rays.origin_mm)
+        points = np.nan_to_num(outer_mm)[:, None] + along[:, None] * direction[:, None]
+        return np.where(np.isnan(outer_mm[:, 0]), np.nan, values_at(self._uncertainty, points).sum(axis=1) * step_mm)
+
+
+def _transmission(found: np.ndarray, settings: RaySettings) -> np.ndarray:
+    """Kranion's score: what two surfaces pass, and then cortical and trabecular bone."""
+    ratio = settings.cortical_speed_m_s / WATER_SPEED_M_S
+    water, bone = 993 * WATER_SPEED_M_S, 1879 * settings.cortical_speed_m_s
+
+    def passed(cosine: np.ndarray, speed_ratio: float, before: float, after: float) -> np.ndarray:
+        refracted = np.sqrt(np.maximum(0, 1 - speed_ratio**2 * (1 - cosine**2)))
+        return 1 - (after * cosine - before * refracted) / (after * cosine + before * refracted)
+
+    path_m = 1e-3 * found[:, kernels.REFRACTED_PATH]
+    cortical_m = np.minimum(path_m, 2.8e-3)
+    entering = passed(np.cos(np.radians(found[:, kernels.INCIDENCE])), ratio, water, bone)
+    leaving = passed(found[:, kernels.EXIT_COSINE], 1 / ratio, bone, water)
+    return entering * leaving * np.exp(-2 * (152.28 * cortical_m + 148.28 * (path_m - cortical_m)))
+
+
+def _clearance(hu: Volume) -> Volume:
     """For each block of voxels, a distance within which no point of the block has an interpolated HU of bone."""
     block = np.maximum(1, np.rint(_BLOCK_MM / hu.grid.spacing_mm)).astype(int)
     size_mm = block * hu.grid.spacing_mm
     pad = np.ceil(kernels.CLEARANCE_LIMIT_MM / size_mm).astype(int)
     bone = np.zeros(-(-np.array(hu.data.shape) // block) + 2 * pad, bool)
-    bone[tuple((np.argwhere(hu.data >= threshold_hu) // block + pad).T)] = True
+    bone[tuple((np.argwhere(hu.data >= THRESHOLD_HU) // block + pad).T)] = True
     # Shear brings voxels closer than their spacing says.
     shrink = np.linalg.svd(hu.world_from_voxel[:3, :3] / hu.grid.spacing_mm, compute_uv=False).min()
     slack_mm = np.linalg.norm(size_mm + hu.grid.spacing_mm / 2)

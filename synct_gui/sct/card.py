@@ -2,40 +2,54 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from synct_gui.core.errors import InputError
-from synct_gui.core.files import Record, resource
+from synct_gui.core.files import Record, file_digest, resource
+from synct_gui.sct.recipes import SKULL_CGAN, Recipe
 
 METADATA_KEY = "synct"
+MAX_MODEL_BYTES = 2_000_000_000
+TORCH_ENDINGS = (".pth", ".pt")
+SHIPPED_MODELS = ("default", "starter")
 
 
 class ModelCard(Record):
-    name: str
-    version: str
-    recipe: str
-    spacing_mm: tuple[float, float, float]
-    trained_on: str
-    """Completes the sentence "trained on …"."""
-    accuracy: dict[str, float] = {}  # noqa: RUF012
+    format_version: int = Field(default=1, le=1)
+    name: str = Field(max_length=80)
+    version: str = Field(max_length=20)
+    trained_on: str = Field(max_length=120)
+    """Completes the phrase "trained on …"."""
+    recipe: Recipe
+    accuracy: dict[str, float] = Field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return f"{self.name} {self.version}, trained on {self.trained_on}"
 
 
-def default_model_path() -> Path:
-    return resource("models", "default.safetensors")
+def model_path(name_or_path: str | Path | None = None) -> Path:
+    name = str(name_or_path or "default")
+    return resource("models", f"{name}.safetensors") if name in SHIPPED_MODELS else Path(name)
+
+
+def is_torch_checkpoint(path: Path) -> bool:
+    return path.suffix.lower() in TORCH_ENDINGS
 
 
 def read_card(path: Path) -> ModelCard:
+    """A torch checkpoint has no card, and is taken to be the skull paper's generator."""
     if not path.is_file():
         raise InputError(f"{path}: no such model file.")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES // 10**9} GB for a model.")
+    if is_torch_checkpoint(path):
+        return ModelCard(name="skull-cgan checkpoint", version=file_digest(path)[:8], trained_on="data that its file does not name", recipe=SKULL_CGAN)
     try:
         with safe_open(path, "numpy") as file:
             return ModelCard.model_validate_json((file.metadata() or {})[METADATA_KEY])
     except SafetensorError:
         raise InputError(f"{path}: not a model file, or a damaged one.") from None
     except (KeyError, ValidationError):
-        raise InputError(f"{path}: has no SynCT model card, so its network and preprocessing are unknown.") from None
+        raise InputError(f"{path}: has no model card that this version reads, so its network is unknown.") from None

@@ -1,29 +1,62 @@
-"""From a T1 to a synthetic CT in the same space."""
+"""From MR to a synthetic CT in the same space."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from synct_gui.core.child import run_in_child
-from synct_gui.core.hounsfield import AIR_HU, HU_RANGE
+from synct_gui.core.hounsfield import AIR_HU, HU_RANGE, SOFT_TISSUE_HU
 from synct_gui.core.progress import SILENT, Progress
-from synct_gui.core.sampling import CUBIC, resample
-from synct_gui.core.volume import Grid, Volume, bounding_box
-from synct_gui.sct.card import read_card
-from synct_gui.sct.cleanup import without_false_bone
+from synct_gui.core.sampling import CUBIC, LINEAR, resample, resample_mask
+from synct_gui.core.volume import Volume, bounding_box
+from synct_gui.sct.cleanup import skull_region, without_false_bone
+from synct_gui.sct.intensities import HU_PER_UNIT, normalised, to_hu
+from synct_gui.sct.recipes import Recipe
 
 COARSEST_OUTPUT_MM = 1.0
+_AROUND_BODY_MM = 4.0
+_UNCERTAINTY_WIDTH_MM = 3.0
+# Without this, the C library hands every activation back to the system and faults it in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
 
-def synthesize(mr: Volume, model: Path, progress: Progress = SILENT) -> Volume:
-    card = read_card(model)
-    t1 = resample(mr, mr.grid.respaced(card.spacing_mm), CUBIC)
-    x = np.clip(t1.data / np.median(t1.data[t1.data > t1.data.mean()]), 0, 3) - 1
-    t1 = t1.with_data(x).cropped(bounding_box(x > -0.7, 8))
-    y = run_in_child("synct_gui.sct.inference:predict", model, t1.data[None], progress=progress.part(0.05, 0.9))
-    hu = resample(t1.with_data(2047.5 * y + 1023.5), output_grid(mr.grid), CUBIC, AIR_HU)
-    return without_false_bone(hu.with_data(np.clip(np.rint(hu.data), *HU_RANGE)))
+@dataclass(frozen=True, eq=False)
+class Synthetic:
+    hu: Volume
+    uncertainty_hu: Volume
+    """How far the model's passes disagree. An error that they share is not in it."""
 
 
-def output_grid(mr: Grid) -> Grid:
-    return mr.respaced(np.where(mr.spacing_mm > COARSEST_OUTPUT_MM + 1e-4, COARSEST_OUTPUT_MM, mr.spacing_mm))
+def network_input(channels: Sequence[Volume], outline: Volume, recipe: Recipe) -> tuple[np.ndarray, Volume]:
+    """The MR as the network sees it, in training and in use, and the body's mask on that grid."""
+    grid = channels[0].grid.respaced(recipe.spacing_mm)
+    order = LINEAR if recipe.normalisation == "z-score" else CUBIC  # cubic would spoil the exact zeros that it skips
+    image = normalised(np.stack([resample(channel, grid, order).data for channel in channels]), recipe)
+    body = resample_mask(outline, grid)
+    box = bounding_box(body.data, _AROUND_BODY_MM / grid.spacing_mm)
+    return np.ascontiguousarray(image[(slice(None), *box)], np.float32), body.cropped(box)
+
+
+def synthesize(channels: Sequence[Volume], outline: Volume, model: Path, recipe: Recipe, progress: Progress = SILENT) -> Synthetic:
+    """`outline` is a mask of the body."""
+    image, body = network_input(channels, outline, recipe)
+    grid = body.grid
+    mean, spread = run_in_child(
+        "synct_gui.sct.inference:predict", model, recipe, image, body.data, progress=progress.part(0.05, 0.92), environment=_KEEP_FREED_MEMORY
+    )
+    # The output keeps the model's own detail where that is finer than the MR's voxels.
+    spacing = np.minimum(channels[0].grid.spacing_mm, np.minimum(grid.spacing_mm, COARSEST_OUTPUT_MM) * (1 + 1e-7))
+    out = channels[0].grid.respaced(spacing)
+    hu = resample(Volume(to_hu(mean), grid.world_from_voxel), out, CUBIC, AIR_HU)
+    hu = hu.with_data(np.clip(np.rint(hu.data), *HU_RANGE))
+    if recipe.skull_only:
+        soft = np.where(resample_mask(outline, out).data, np.float32(SOFT_TISSUE_HU), np.float32(AIR_HU))
+        hu = hu.with_data(np.where(skull_region(hu), np.maximum(hu.data, np.minimum(soft, 0)), soft))
+    elif recipe.anatomy == "head":
+        hu = without_false_bone(hu)
+    widths = 2 * np.rint(_UNCERTAINTY_WIDTH_MM / grid.spacing_mm / 2 - 0.5).astype(int) + 1
+    local = HU_PER_UNIT * np.sqrt(np.maximum(0, ndimage.uniform_filter(spread**2, widths)))
+    return Synthetic(hu, Volume(np.rint(local), grid.world_from_voxel))

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, field_validator
+from scipy.spatial.transform import Rotation
 
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
@@ -23,6 +24,8 @@ class Pose(Record):
     target_mm: Point
     tilt_deg: tuple[float, float] = (0.0, 0.0)
     """Right-handed turns about the target: first about world x, then world y. Untilted, the apex is above it."""
+    roll_deg: float = 0.0
+    """About the device's own axis."""
     standoff_mm: float = Field(default=0.0, ge=-200, le=200)
     """How far the device is backed off along its axis."""
     steer_mm: Point = (0.0, 0.0, 0.0)
@@ -37,10 +40,7 @@ class Pose(Record):
 
     @property
     def rotation(self) -> np.ndarray:
-        (cos_x, cos_y), (sin_x, sin_y) = np.cos(np.radians(self.tilt_deg)), np.sin(np.radians(self.tilt_deg))
-        about_x = np.array([[1, 0, 0], [0, cos_x, -sin_x], [0, sin_x, cos_x]])
-        about_y = np.array([[cos_y, 0, sin_y], [0, 1, 0], [-sin_y, 0, cos_y]])
-        return about_y @ about_x
+        return Rotation.from_euler("zxy", (self.roll_deg, *self.tilt_deg), degrees=True).as_matrix()
 
     @property
     def axis(self) -> np.ndarray:
@@ -64,13 +64,27 @@ class Pose(Record):
     def world_from_device(self) -> np.ndarray:
         return transforms.affine(self.rotation, self.geometric_focus_mm)
 
+    @property
+    def world_from_target(self) -> np.ndarray:
+        """The device's axes at the target, which is how navigation systems hold a trajectory."""
+        return transforms.affine(self.rotation, self.target_mm)
+
+    def placed(self, world_from_target: np.ndarray) -> Pose:
+        """The inverse of `world_from_target`. The steering is left as it is."""
+        left, _, right = np.linalg.svd(world_from_target[:3, :3])  # files round their matrices
+        rotation = left @ right
+        tilted = self.changed(target_mm=transforms.as_point(world_from_target[:3, 3]), roll_deg=0)
+        tilted = tilted.through(tilted.target_mm + rotation[:, 2])
+        about_axis = tilted.rotation.T @ rotation
+        return tilted.changed(roll_deg=round(float(np.degrees(np.arctan2(about_axis[1, 0], about_axis[0, 0]))), 9) + 0.0)
+
     def through(self, entry_mm: ArrayLike) -> Pose:
         """Tilted so that the axis passes through this point."""
         outward = np.subtract(entry_mm, self.target_mm)
         if not np.linalg.norm(outward) > 1e-3:
             raise InputError("The entry point must differ from the target.")
         x, y, z = transforms.unit(outward)
-        return self.changed(tilt_deg=(float(np.degrees(-np.arcsin(y))), float(np.degrees(np.arctan2(x, z)))))
+        return self.changed(tilt_deg=tuple((np.degrees([-np.arcsin(y), np.arctan2(x, z)]).round(9) + 0.0).tolist()))
 
 
 @dataclass(frozen=True)
@@ -96,7 +110,11 @@ class Placement:
 
     @property
     def switched_on(self) -> np.ndarray:
-        return ~np.isin(np.arange(len(self.elements)), list(self.elements_off))
+        return ~np.isin(np.arange(len(self.elements)), [*self.elements_off, *self.transducer.unused_elements])
+
+    def surface_points_mm(self) -> np.ndarray:
+        """A few millimetres apart, over every element."""
+        return transforms.apply(self.pose.world_from_device, self.transducer.surface_points_mm)
 
     def element_means(self, ray_values: np.ndarray) -> np.ndarray:
         return np.bincount(self.rays.element, ray_values) / np.bincount(self.rays.element)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from synct_gui.core import transforms
-from synct_gui.core.files import Record, load_record
+from synct_gui.core.files import Record
 from synct_gui.core.transforms import Point
 from synct_gui.transducers.elements import FLAT_RADIUS_MM, GOLDEN_ANGLE_RAD, Elements, Rays
 
-DEFAULT_TRANSDUCER = "hemisphere-990"
 MAX_ELEMENTS = 8192
 FREQUENCY_RANGE_KHZ = (50.0, 3000.0)
 _RAYS_PER_RING_DEVICE = 300
@@ -27,13 +25,13 @@ class Spiral(Record):
     count: int = Field(ge=1, le=MAX_ELEMENTS)
     element_diameter_mm: PositiveFloat
     half_angle_deg: float = Field(default=90.0, gt=0, le=120)
-    centred: bool = True
-    """Whether each element sits in the middle of its equal-area band, or on its outer edge as Kranion's do."""
+    like_kranion: bool = False
+    """Kranion's elements sit on the outer edge of their equal-area band, not its middle, and wind the other way."""
 
     def directions(self) -> np.ndarray:
-        rank = np.arange(self.count) + (0.5 if self.centred else 1.0)
+        rank = np.arange(self.count) + (1.0 if self.like_kranion else 0.5)
         height = 1 - rank / self.count * (1 - np.cos(np.radians(self.half_angle_deg)))
-        across, azimuth = np.sqrt(1 - height**2), rank * GOLDEN_ANGLE_RAD
+        across, azimuth = np.sqrt(1 - height**2), np.pi - rank * GOLDEN_ANGLE_RAD if self.like_kranion else rank * GOLDEN_ANGLE_RAD
         return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), height], axis=1)
 
 
@@ -68,6 +66,8 @@ class Transducer(Record):
     focal_length_mm: float = Field(ge=5, le=500)
     """From the apex to the geometric focus; for a flat device, to the point that is put on the target."""
     layout: Annotated[Spiral | Positions | Rings, Field(discriminator="kind")]
+    unused_elements: tuple[int, ...] = ()
+    """Channels that are always off."""
 
     @model_validator(mode="after")
     def _plausible(self) -> Self:
@@ -78,7 +78,8 @@ class Transducer(Record):
             )
         if isinstance(self.layout, Positions):
             distance = np.linalg.norm(self.layout.centres_mm, axis=1)
-            if np.abs(distance / self.focal_length_mm - 1).max() > 0.5:
+            in_use = ~np.isin(np.arange(len(distance)), self.unused_elements)
+            if distance.min() < 1 or distance.max() > 2000 or np.abs(distance[in_use] / self.focal_length_mm - 1).max(initial=0) > 0.5:
                 raise ValueError("element centres are in mm from the focus, and must lie near the focal length")
         widest = self.layout.diameters_mm[-1][1] if isinstance(self.layout, Rings) else self.layout.element_diameter_mm
         if widest > (500 if self.is_flat else 2 * self.focal_length_mm):
@@ -107,6 +108,16 @@ class Transducer(Record):
         """One from the centre of each array element; a few hundred over the face of a bowl or of rings."""
         return _geometry(self)[1]
 
+    @property
+    def surface_points_mm(self) -> np.ndarray:
+        return _surface_points(self)
+
+
+@lru_cache(maxsize=16)
+def _surface_points(transducer: Transducer) -> np.ndarray:
+    elements = transducer.elements
+    return np.vstack([elements.scatter(25.0)[0], *elements.rims(4 if transducer.is_array else 64)])
+
 
 @lru_cache(maxsize=16)
 def _geometry(transducer: Transducer) -> tuple[Elements, Rays]:
@@ -120,7 +131,3 @@ def _geometry(transducer: Transducer) -> tuple[Elements, Rays]:
     radii = np.tile([0, layout.element_diameter_mm / 2], (len(centres), 1))
     elements = Elements(centres, -transforms.unit(centres), radii, length)
     return elements, Rays(centres, np.zeros_like(centres), np.arange(len(centres)))
-
-
-def load_transducer(name_or_path: str | Path = DEFAULT_TRANSDUCER) -> Transducer:
-    return load_record(Transducer, "transducers", name_or_path)

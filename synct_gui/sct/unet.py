@@ -1,4 +1,4 @@
-"""The compact U-Net, and a pass over a whole head that needs little memory and leaves no seams."""
+"""A U-Net, and a pass over a whole head that needs little memory and leaves no seams."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -22,8 +22,8 @@ def _block(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-class CompactUNet(nn.Module):
-    def __init__(self, channels: int = 1, widths: Sequence[int] = (16, 32, 64, 96, 128)) -> None:
+class UNet(nn.Module):
+    def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.widths = widths
         self.down = nn.ModuleList(_block(a, b) for a, b in pairwise((channels, *widths)))

@@ -1,0 +1,3 @@
+from synct_gui.cli.main import main
+
+main()

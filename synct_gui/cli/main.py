@@ -1,0 +1,66 @@
+"""The `synct` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from synct_gui import __version__
+from synct_gui.cli import images, learning, planning, validation
+from synct_gui.cli.terminal import say
+from synct_gui.core.errors import InputError, SynctError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback(invoke_without_command=True)
+def _window_by_default(context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    """Plan focused ultrasound on a synthetic CT. With no command, open the window. For research only."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        open_files([])
+
+
+@app.command("open", rich_help_panel="Window")
+def open_files(files: Annotated[list[Path], typer.Argument(help="A plan, or images: each is told by what it holds.", show_default=False)]) -> None:
+    """Open the window with a plan or images."""
+    from synct_gui.gui.application import run
+
+    if missing := [path for path in files if not path.exists()]:
+        raise InputError(f"{missing[0]}: no such file.")
+    run(files)
+
+
+@app.command(rich_help_panel="Window")
+def demo(
+    screenshot: Annotated[Path | None, typer.Option(help="Simulate, save the finished window as a picture, and exit.", show_default=False)] = None,
+    real_t1: Annotated[bool, typer.Option("--real-t1", help="Open Colin27, a real T1 with no CT, instead.")] = False,
+) -> None:
+    """Open the sample: a simulated head with both skulls."""
+    from synct_gui.gui.application import run
+
+    run([], "real" if real_t1 else "simulated", screenshot)
+
+
+for _panel, _commands in {
+    "Planning": (planning.rays, planning.simulate, planning.corrections, planning.plan, planning.export, planning.transducers),
+    "Images": (images.synthesize, images.register, images.evaluate),
+    "Models": (learning.prepare, learning.train, learning.phantoms),
+    "Checks": (validation.validate,),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="synct")
+    except SynctError as error:
+        say(f"synct: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        say("synct: this machine ran out of memory.")
+        sys.exit(1)

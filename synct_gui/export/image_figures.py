@@ -1,0 +1,60 @@
+"""Figures of images and of training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from synct_gui.comparison.images import ImagePair
+from synct_gui.core.hounsfield import BONE_HU
+from synct_gui.core.planes import AXIAL, CORONAL, SAGITTAL, cut
+from synct_gui.export import styles
+from synct_gui.sct.intensities import to_hu
+
+
+def pair_figure(values: np.ndarray, spacing_mm: Sequence[float]) -> Figure:
+    """A prepared pair: the CT's bone outlined on the MR, and the CT below."""
+    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    for axis, (upper, lower) in enumerate(figure.subplots(2, 3).T):
+        middle = values.take(values.shape[axis + 1] * (2 if axis == 2 else 1) // (3 if axis == 2 else 2), axis + 1)
+        across, up = np.delete(spacing_mm, axis)
+        hu, shown = to_hu(middle[-1].T), {"cmap": "gray", "origin": "lower", "aspect": up / across}
+        upper.imshow(middle[0].T, vmin=-1, vmax=np.percentile(middle[0], 99.5), **shown)
+        if hu.max() > BONE_HU:
+            upper.contour(hu, [BONE_HU], colors=styles.ORANGE, linewidths=0.7)
+        lower.imshow(hu, vmin=-1000, vmax=styles.CT_WINDOW_HU[1], **shown)
+        upper.set_axis_off()
+        lower.set_axis_off()
+    return figure
+
+
+def difference_figure(pair: ImagePair, centre_mm: np.ndarray) -> Figure:
+    figure = Figure(figsize=(12, 11), layout="constrained")
+    pixel_mm = np.ptp(pair.ct.grid.corners_mm, axis=0).max() / 400
+    rows = (
+        ("CT", pair.ct, "gray", styles.CT_WINDOW_HU),
+        ("sCT", pair.sct, "gray", styles.CT_WINDOW_HU),
+        ("sCT − CT", pair.difference_hu, styles.DIFFERENCE_COLOURS, (-1000, 1000)),
+    )
+    for panels, (name, volume, colormap, (low, high)) in zip(figure.subplots(3, 3), rows, strict=True):
+        for axes, plane in zip(panels, (AXIAL, CORONAL, SAGITTAL), strict=True):
+            image = axes.imshow(cut(volume, plane.pixels(centre_mm, pixel_mm, 400, 400)), colormap, vmin=low, vmax=high)
+            axes.set_title(f"{name}, {plane.name.lower()} ({plane.labels[0]} to {plane.labels[1]})", fontsize=10)
+            axes.set_axis_off()
+        figure.colorbar(image, ax=panels, label="HU", shrink=0.8)
+    return figure
+
+
+def loss_curves(history: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    losses, validation = figure.subplots(1, 2)
+    for name in history.columns.drop(["step", "validation_mae_hu"]):
+        losses.plot(history["step"], history[name].rolling(max(1, len(history) // 50), min_periods=1).mean(), label=name)
+    losses.set(xlabel="Step", ylabel="Weighted loss, smoothed", yscale="log")
+    if losses.lines:
+        losses.legend(frameon=False)
+    measured = history.dropna(subset="validation_mae_hu")
+    validation.plot(measured["step"], measured["validation_mae_hu"], "o-")
+    validation.set(xlabel="Step", ylabel="Validation MAE in bone (HU)")
+    return figure

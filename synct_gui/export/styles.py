@@ -1,0 +1,69 @@
+"""How each metric is named, scaled and coloured, in the window and in exported figures alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_rgba_array
+
+from synct_gui.comparison.results import Agreement
+from synct_gui.rays.metrics import RayMetrics
+from synct_gui.transducers.transducer import Transducer
+
+# From Okabe and Ito's palette, which readers with any colour blindness can tell apart.
+GREY, BLUE, ORANGE, PINK, GREEN = "#8a9099", "#56b4e9", "#e69f00", "#cc79a7", "#009e73"
+AGREEMENT_STYLES = {
+    Agreement.BOTH: ("both", BLUE),
+    Agreement.NEITHER: ("neither", GREY),
+    Agreement.RCT_ONLY: ("rCT only", ORANGE),
+    Agreement.SCT_ONLY: ("sCT only", PINK),
+}
+PRESSURE_COLOURS, DIFFERENCE_COLOURS = "inferno", "RdBu_r"
+CT_WINDOW_HU = (-300.0, 2000.0)
+
+
+@dataclass(frozen=True)
+class MetricStyle:
+    label: str
+    values: Callable[[RayMetrics], np.ndarray]
+    limits: tuple[float, float] = (0, 1)
+    colormap: str = "viridis"
+    categories: tuple[tuple[str, str], tuple[str, str]] | None = None
+    """The name and colour of false and of true, for a metric that is one or the other."""
+    dims_inactive: bool = True
+
+    def colours(self, metrics: RayMetrics) -> np.ndarray:
+        """RGBA from 0 to 1. What is inactive or was not measured is grey."""
+        values = self.values(metrics)
+        if self.categories:
+            return to_rgba_array([colour for _, colour in self.categories])[values.astype(int)]
+        low, high = self.limits
+        shown = np.isfinite(values) & (metrics.active | (not self.dims_inactive))
+        return np.where(shown[:, None], colormaps[self.colormap]((np.nan_to_num(values) - low) / (high - low)), to_rgba_array(GREY))
+
+
+METRIC_STYLES = {
+    "sdr": MetricStyle("SDR", lambda m: m.sdr, (0.2, 1.0)),
+    "thickness": MetricStyle("Thickness (mm)", lambda m: m.thickness_mm, (2, 12), "plasma"),
+    "incidence": MetricStyle("Incidence (°)", lambda m: m.incidence_deg, (0, 35), "viridis_r", dims_inactive=False),
+    "active": MetricStyle("Active", lambda m: m.active, categories=(("inactive", GREY), ("active", BLUE))),
+    "phase": MetricStyle("Kranion's phase (rad)", lambda m: m.kranion_phase_rad, (-np.pi, np.pi), "twilight"),
+    "uncertainty": MetricStyle("sCT uncertainty (HU·mm)", lambda m: m.uncertainty_hu_mm, (0, 1500), "magma", dims_inactive=False),
+    "air": MetricStyle("Crosses air", lambda m: m.crosses_air, categories=(("clear", GREY), ("crosses air", ORANGE))),
+}
+
+
+def agreement_colours(classes: np.ndarray) -> np.ndarray:
+    return to_rgba_array([AGREEMENT_STYLES[kind][1] for kind in Agreement])[classes]
+
+
+def map_layout(transducer: Transducer) -> tuple[np.ndarray, float]:
+    """Each ray's place in the unit disc, and a dot's radius. The projection keeps areas, seen from behind the apex."""
+    origins = transducer.rays.origin_mm
+    across = origins[:, :2]
+    if not transducer.is_flat:
+        distance = np.linalg.norm(origins, axis=1, keepdims=True)
+        across = across / np.sqrt(distance * (distance + origins[:, 2:]))
+    radius = min(0.2, 0.8 / np.sqrt(len(origins)))
+    return across * (1 - radius) / max(np.linalg.norm(across, axis=1).max(), 1e-9), radius

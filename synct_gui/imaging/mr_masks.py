@@ -1,0 +1,34 @@
+"""What an MR alone says about the body in it."""
+
+import numpy as np
+from skimage.filters import threshold_otsu
+
+from synct_gui.core import morphology
+from synct_gui.core.errors import InputError
+from synct_gui.core.sampling import coarsened, resample_mask
+from synct_gui.core.volume import Volume
+from synct_gui.imaging.nifti import Scan
+
+_SPACING_MM = 2.0
+_SHALLOWEST_SKULL_DIP = 0.04
+
+
+def body_outline(mr: Volume) -> Volume:
+    """A coarse mask of all that lies under the skin."""
+    rough = coarsened(mr, _SPACING_MM)
+    values = np.clip(rough.data, 0, np.percentile(rough.data, 99))
+    bright = values > threshold_otsu(values) / 2.5
+    return rough.with_data(morphology.filled_slices(morphology.largest_component(morphology.closed(bright, _SPACING_MM, 6.0))))
+
+
+def require_skull(scan: Scan, outline: Volume) -> None:
+    """Under the skin of a whole head, bright scalp gives way to dark bone. A stripped brain only brightens inwards."""
+    values = coarsened(scan.volume, _SPACING_MM).data
+    depth = morphology.distance_to(~outline.data, _SPACING_MM, 40.0)
+    upper = outline.data & (np.arange(depth.shape[2]) > np.argwhere(outline.data)[:, 2].max() - 70 / _SPACING_MM)
+    shells = [values[upper & (np.abs(depth - middle) < 1)] for middle in np.arange(2.5, 24, 1.0)]
+    profile = np.array([np.median(shell) for shell in shells if shell.size])
+    outside = scan.volume.data[~resample_mask(outline, scan.volume.grid).data]
+    blank_around = outside.size and np.mean(outside == outside.min()) > 0.9
+    if profile.size < 5 or (blank_around and (np.maximum.accumulate(profile) - profile).max() < _SHALLOWEST_SKULL_DIP * profile.max()):
+        raise InputError(f"{scan.name}: no scalp or skull is visible, so this looks skull-stripped. Use the T1 as it was scanned.")

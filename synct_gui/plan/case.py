@@ -1,0 +1,104 @@
+"""One head: its images, and the skulls found in them, all in the frame that the plan uses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from synct_gui.acoustics.head_medium import HeadMedium
+from synct_gui.acoustics.settings import SolveSettings
+from synct_gui.core.volume import Volume
+from synct_gui.imaging.masks import Anatomy
+from synct_gui.imaging.nifti import Scan
+from synct_gui.rays.tracer import RayTracer
+from synct_gui.sct.soundness import Vault
+
+RCT, SCT = "rct", "sct"
+SKULL_NAMES = {RCT: "rCT", SCT: "sCT"}
+THICKEST_SLICE_FOR_SDR_MM = 2.0
+
+# Keys of what SynCT notes in the images that it writes.
+MODEL_NOTE, SLICE_NOTE, SIMULATED_NOTE = "model", "mr_slice_mm", "simulated"
+
+
+@dataclass(frozen=True, eq=False)
+class Skull:
+    scan: Scan
+    """In its own space."""
+    anatomy: Anatomy
+    vault: Vault
+    uncertainty_hu: Volume | None = None
+    _media: dict[tuple, HeadMedium] = field(default_factory=dict, init=False, repr=False)
+
+    def moved(self, new_from_old: np.ndarray) -> Skull:
+        uncertainty = self.uncertainty_hu and self.uncertainty_hu.moved(new_from_old)
+        return replace(self, anatomy=self.anatomy.moved(new_from_old), uncertainty_hu=uncertainty)
+
+    @cached_property
+    def tracer(self) -> RayTracer:
+        return RayTracer(self.anatomy.hu, self.uncertainty_hu)
+
+    def medium(self, settings: SolveSettings) -> HeadMedium:
+        key = (settings.mapping, settings.air_as_water)
+        if (medium := self._media.get(key)) is None:
+            medium = HeadMedium(self.anatomy, *key)
+            self._media.clear()
+            self._media[key] = medium
+        return medium
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """With a real CT the world is that CT's; otherwise it is the MR's."""
+
+    skulls: dict[str, Skull]
+    mr: Scan | None = None
+    world_from_mr: np.ndarray = field(default_factory=lambda: np.eye(4))
+    """The sCT shares the MR's space."""
+
+    @property
+    def reference(self) -> Skull:
+        return self.skulls.get(RCT) or self.skulls[SCT]
+
+    def realigned(self, world_from_mr: np.ndarray) -> Case:
+        change = world_from_mr @ np.linalg.inv(self.world_from_mr)
+        return Case({**self.skulls, SCT: self.skulls[SCT].moved(change)}, self.mr, world_from_mr)
+
+    @cached_property
+    def mr_in_world(self) -> Volume | None:
+        return self.mr.volume.moved(self.world_from_mr) if self.mr else None
+
+    @property
+    def model_label(self) -> str | None:
+        if SCT not in self.skulls:
+            return None
+        return str(self.skulls[SCT].scan.notes.get(MODEL_NOTE, "unknown (the sCT was read from a file)"))
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(skull.scan.notes.get(SIMULATED_NOTE) for skull in self.skulls.values())
+
+    @property
+    def sdr_caveat(self) -> str | None:
+        slice_mm = self.skulls[SCT].scan.notes.get(SLICE_NOTE, 0) if SCT in self.skulls else 0
+        if slice_mm <= THICKEST_SLICE_FOR_SDR_MM + 0.01:
+            return None
+        return f"the T1's slices are {slice_mm:.1f} mm thick, which hides the diploë and can give too high an SDR"
+
+    @property
+    def withholds_sdr(self) -> bool:
+        return self.sdr_caveat is not None and RCT not in self.skulls
+
+    @property
+    def caption(self) -> str:
+        """For every picture and image that leaves the program."""
+        parts = ["Simulated head, not a real scan"] * self.is_simulated + [f"sCT model: {self.model_label}"] * (SCT in self.skulls)
+        return ". ".join([*parts, "For research only."])
+
+    def notes(self) -> list[str]:
+        notes = [f"{SKULL_NAMES[kind]}: {fault}." for kind, skull in self.skulls.items() for fault in skull.vault.faults()]
+        if self.sdr_caveat:
+            notes.insert(0, f"The sCT's SDR is {'withheld' if self.withholds_sdr else 'unreliable'}: {self.sdr_caveat}.")
+        return notes

@@ -1,0 +1,36 @@
+"""Between scanner values and the networks' range."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from synct_gui.core.hounsfield import HU_RANGE
+from synct_gui.sct.recipes import Recipe
+
+Values = TypeVar("Values")
+
+HU_PER_UNIT = (HU_RANGE[1] - HU_RANGE[0]) / 2
+MIDDLE_HU = (HU_RANGE[1] + HU_RANGE[0]) / 2
+BRIGHTEST_OVER_MEDIAN = 3.0
+
+
+def to_hu(values: Values) -> Values:
+    return values * HU_PER_UNIT + MIDDLE_HU  # type: ignore[operator]
+
+
+def from_hu(hu: Values) -> Values:
+    return (hu - MIDDLE_HU) / HU_PER_UNIT  # type: ignore[operator]
+
+
+def normalised(mr: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """`mr` is (channels, x, y, z). Channels share one scale, which keeps the ratio between two echoes."""
+    if recipe.normalisation == "median":
+        return np.clip(mr / np.median(mr[mr > mr.mean()]), 0, BRIGHTEST_OVER_MEDIAN) - 1
+    if recipe.normalisation == "95th-percentile":
+        low, high = mr.min(), np.percentile(mr, 95)
+    else:
+        # As the published model was trained: exact zeros stay out of the z-score, and so turn grey.
+        inside = mr != 0
+        mr = np.where(inside, (mr - mr[inside].mean()) / mr[inside].std(), 0)
+        low, high = np.percentile(mr, (0.01, 99.9))
+    return np.clip((mr - np.float32(low)) * np.float32(2 / max(high - low, 1e-9)) - 1, -1, 1)

@@ -1,0 +1,192 @@
+"""Train a recipe's network, keep its best weights, and resume exactly after a kill."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, distributed, nn
+
+from synct_gui.core.errors import InputError, SynctError
+from synct_gui.core.files import Record, atomic_path
+from synct_gui.core.hounsfield import BONE_HU
+from synct_gui.core.progress import Progress
+from synct_gui.sct.intensities import HU_PER_UNIT, from_hu
+from synct_gui.sct.recipes import Recipe
+from synct_gui.sct.resnet import PatchDiscriminator
+from synct_gui.sct.training.losses import judged, reconstruction_losses
+from synct_gui.sct.training.patches import Patches
+from synct_gui.sct.weights import build_network, load_network
+
+_TRAINING, _VALIDATION, _DROPOUT = range(3)
+_CHECKPOINT_EVERY_S = 120
+_WARM_UP_STEPS = 50
+_LARGEST_GRADIENT = 20.0
+
+Row = dict[str, float]
+
+
+class Run(Record):
+    """All that decides the trained weights. A checkpoint resumes only under the same."""
+
+    recipe: Recipe
+    steps: PositiveInt
+    seed: int = 0
+    validate_every: PositiveInt = 250
+    validation_patches: PositiveInt = 48
+    precision: Literal["mixed", "full"] = "mixed"
+    data_digest: str = ""
+    start_digest: str = ""
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+@contextmanager
+def process_group() -> Iterator[None]:
+    """Join the other processes, if torchrun started this one."""
+    if process_count() > 1:
+        distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo")
+    try:
+        yield
+    finally:
+        if process_count() > 1:
+            distributed.destroy_process_group()
+
+
+class Trainer:
+    def __init__(self, run: Run, training: Patches, validation: Patches, start: Path | None = None) -> None:
+        self.run, self._training, self._fine_tuning = run, training, start is not None
+        recipe = run.recipe
+        self._device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+        torch.backends.cudnn.deterministic = True
+        torch.manual_seed(run.seed)
+        networks = {"generator": load_network(start, recipe) if start else build_network(recipe)}
+        if recipe.adversarial_weight:
+            networks["discriminator"] = PatchDiscriminator(recipe.channels, recipe.widths[0])
+        self.networks = nn.ModuleDict(networks).to(self._device)
+        self._optimisers = {name: torch.optim.Adam(net.parameters(), recipe.learning_rate, recipe.betas) for name, net in networks.items()}
+        self._validation = [validation.patch((run.seed, _VALIDATION, n)) for n in range(run.validation_patches)]
+        self.history: list[Row] = []
+        self.best_mae_hu = math.inf
+        self.best_weights: dict[str, Tensor] = {}
+
+    def train(self, checkpoint: Path, on_validation: Callable[[], None], progress: Progress) -> None:
+        """The history's first row is the network before any step."""
+        if checkpoint.exists():
+            self._resume(checkpoint)
+        saved_at = time.monotonic()
+        for step in range(len(self.history), self.run.steps + 1):
+            row: Row = {"step": step, **(self._step(step) if step else {})}
+            validating = step % self.run.validate_every == 0 or step == self.run.steps
+            if validating:
+                row["validation_mae_hu"] = self._validate()
+            self.history.append(row)
+            if rank() == 0 and (validating or time.monotonic() - saved_at > _CHECKPOINT_EVERY_S):
+                self._save(checkpoint)
+                saved_at = time.monotonic()
+                if validating:
+                    on_validation()
+            progress.report(step / self.run.steps, f"step {step}, best bone MAE {self.best_mae_hu:.0f} HU")
+
+    def _autocast(self) -> torch.autocast:
+        """Only where bfloat16 is done in hardware; emulated, it is slower than full precision."""
+        on_gpu = self._device.type == "cuda"
+        native = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
+        return torch.autocast(self._device.type, torch.bfloat16, enabled=native and self.run.precision == "mixed")
+
+    def _step(self, step: int) -> Row:
+        run, recipe = self.run, self.run.recipe
+        seeds = [(run.seed, _TRAINING, step, rank() * recipe.batch + n) for n in range(recipe.batch)]
+        mr, ct = self._split(torch.stack([self._training.patch(seed) for seed in seeds]))
+        torch.manual_seed(int(np.random.SeedSequence((run.seed, _DROPOUT, step, rank())).generate_state(1)[0]))
+        self.networks.train()
+        # Small batches give noisy statistics, so the network ends by learning with those that inference will use.
+        if self._fine_tuning or step > run.steps / 2:
+            for layer in self.networks.modules():
+                if isinstance(layer, nn.BatchNorm3d):
+                    layer.eval()
+        with self._autocast():
+            synthetic = self.networks["generator"](mr)
+        losses = reconstruction_losses(synthetic, ct, recipe)
+        row = {}
+        if recipe.adversarial_weight:
+            judge = self.networks["discriminator"].requires_grad_(True)
+            with self._autocast():
+                fooled = (judged(judge(mr, ct), real=True) + judged(judge(mr, synthetic.detach()), real=False)) / 2
+            self._descend("discriminator", fooled, step)
+            row["discriminator"] = fooled.item()
+            with self._autocast():
+                losses["adversarial"] = recipe.adversarial_weight * judged(judge.requires_grad_(False)(mr, synthetic), real=True)
+        total = torch.stack(list(losses.values())).sum()
+        if not total.isfinite():
+            raise SynctError(f"Training diverged at step {step}. The best model so far is kept; try a lower learning rate.")
+        self._descend("generator", total, step)
+        return row | {name: loss.item() for name, loss in losses.items()}
+
+    def _descend(self, name: str, loss: Tensor, step: int) -> None:
+        optimiser, parameters, recipe = self._optimisers[name], list(self.networks[name].parameters()), self.run.recipe
+        optimiser.zero_grad()
+        loss.backward()
+        if process_count() > 1:
+            gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+            flat = torch.cat([gradient.reshape(-1) for gradient in gradients]) / process_count()
+            distributed.all_reduce(flat)
+            for gradient, mean in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
+                gradient.copy_(mean.view(gradient.shape))
+        if recipe.cosine_decay:
+            nn.utils.clip_grad_norm_(parameters, _LARGEST_GRADIENT)
+            warm_up = min(1, step / min(_WARM_UP_STEPS, self.run.steps / 10))
+            optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_up * (0.01 + math.cos(step / self.run.steps * math.pi / 2) ** 2)
+        optimiser.step()
+
+    def _split(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        batch = batch.to(self._device)
+        return batch[:, :-1].contiguous(memory_format=torch.channels_last_3d), batch[:, -1:]
+
+    @torch.no_grad()
+    def _validate(self) -> float:
+        """MAE within the real bone, on the same patches every time."""
+        generator = self.networks["generator"].eval()
+        errors = []
+        for patch in self._validation:
+            mr, ct = self._split(patch[None])
+            with self._autocast():
+                errors.append((generator(mr) - ct).abs()[ct >= from_hu(BONE_HU)])
+        mae_hu = HU_PER_UNIT * torch.cat(errors).mean().item()
+        if mae_hu < self.best_mae_hu or not self.best_weights:
+            self.best_mae_hu, self.best_weights = mae_hu, {name: value.clone() for name, value in generator.state_dict().items()}
+        return mae_hu
+
+    def _identity(self) -> str:
+        return f"{self.run.model_dump_json()} on {process_count()}"
+
+    def _save(self, path: Path) -> None:
+        state: dict[str, Any] = {
+            "identity": self._identity(),
+            "networks": self.networks.state_dict(),
+            "optimisers": {name: optimiser.state_dict() for name, optimiser in self._optimisers.items()},
+            "kept": (self.history, self.best_mae_hu, self.best_weights),
+        }
+        with atomic_path(path) as partial:
+            torch.save(state, partial)
+
+    def _resume(self, path: Path) -> None:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if state["identity"] != self._identity():
+            raise InputError(f"{path.parent}: holds a run with other data or settings. Repeat its command to resume it, or choose another folder.")
+        self.networks.load_state_dict(state["networks"])
+        for name, optimiser in self._optimisers.items():
+            optimiser.load_state_dict(state["optimisers"][name])
+        self.history, self.best_mae_hu, self.best_weights = state["kept"]

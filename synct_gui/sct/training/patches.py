@@ -1,0 +1,89 @@
+"""Sources of training patches. A patch depends on its seed alone, which is what makes resuming exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from synct_gui.core.hounsfield import BONE_HU
+from synct_gui.sct.intensities import BRIGHTEST_OVER_MEDIAN, from_hu
+from synct_gui.sct.recipes import Recipe
+from synct_gui.sct.simulator.heads import random_patch
+from synct_gui.sct.simulator.templates import Template
+
+_INTENSITY_CHANGE_SHARE = 0.2
+_LARGEST_TURN_DEG = 45
+
+
+class Patches(Protocol):
+    def patch(self, seed: Sequence[int]) -> Tensor:
+        """The MR's channels and then the CT, in the networks' range."""
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedPair:
+    values: np.ndarray
+    """(channels + 1, x, y, z), as a patch is. It may be mapped from disk."""
+
+    @cached_property
+    def bone_voxels(self) -> np.ndarray:
+        return (4 * np.argwhere(self.values[-1, ::4, ::4, ::4] >= from_hu(BONE_HU))).astype(np.int16)
+
+
+class CroppedPatches:
+    def __init__(self, pairs: Sequence[PreparedPair], recipe: Recipe, *, training: bool) -> None:
+        """Patches for validation are all on bone, and not augmented."""
+        self._pairs = pairs
+        self._recipe = recipe if training else recipe.changed(augmentations=(), bone_share=1)
+
+    def patch(self, seed: Sequence[int]) -> Tensor:
+        random, recipe = np.random.default_rng(seed), self._recipe
+        pair = self._pairs[random.integers(len(self._pairs))]
+        size, shape = np.array(recipe.patch), np.array(pair.values.shape[1:])
+        if random.random() < recipe.bone_share and len(pair.bone_voxels):
+            start = np.clip(random.choice(pair.bone_voxels) - size // 2 + random.integers(-size // 4, size // 4), 0, np.maximum(0, shape - size))
+        else:
+            start = random.integers(np.maximum(0, shape - size) + 1)
+        if "rotation" not in recipe.augmentations:
+            return torch.from_numpy(augmented(_crop(pair.values, start, size), recipe, random))
+        margin = np.array([1, 1, 0]) * (size[:2].max() // 4 + 1)
+        turn = random.uniform(-_LARGEST_TURN_DEG, _LARGEST_TURN_DEG)
+        turned = ndimage.rotate(_crop(pair.values, start - margin, size + 2 * margin), turn, (1, 2), reshape=False, order=1, cval=-1)
+        return torch.from_numpy(augmented(_crop(turned, margin, size), recipe, random))
+
+
+def _crop(values: np.ndarray, start: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Air lies beyond the edges."""
+    low, high = np.maximum(0, start), np.minimum(values.shape[1:], start + size)
+    inside = values[(slice(None), *map(slice, low, high))].astype(np.float32)
+    return np.pad(inside, [(0, 0), *zip(low - start, start + size - high, strict=True)], constant_values=-1)
+
+
+def augmented(patch: np.ndarray, recipe: Recipe, random: np.random.Generator) -> np.ndarray:
+    """The CT's values are never changed: they have a physical meaning."""
+    mr, chosen = patch[:-1], recipe.augmentations
+    if "intensity-shift" in chosen and random.random() < _INTENSITY_CHANGE_SHARE:
+        mr += random.uniform(-0.1, 0.1)
+    if "gamma" in chosen and random.random() < _INTENSITY_CHANGE_SHARE:
+        low, span = mr.min(), np.ptp(mr) + 1e-7
+        mr[:] = ((mr - low) / span) ** random.uniform(0.5, 1.5) * span + low
+    axes = (1, 2) if "flips" in chosen else (1,) if "mirror" in chosen else ()
+    return np.ascontiguousarray(np.flip(patch, [axis for axis in axes if random.random() < 0.5]))
+
+
+class SimulatedPatches:
+    """Endless T1 patches, scaled as the median normalisation scales a real head."""
+
+    def __init__(self, templates: Sequence[Template], shares: Sequence[float], recipe: Recipe) -> None:
+        self._templates, self._shares, self._shape = templates, shares, recipe.patch
+
+    def patch(self, seed: Sequence[int]) -> Tensor:
+        random = np.random.default_rng([*seed, 1])
+        t1, hu = random_patch(self._templates[random.choice(len(self._templates), p=self._shares)], self._shape, seed)
+        white_matter_over_median = 0.8 * (1.7 / 0.8) ** random.random()
+        return torch.stack([(t1 * white_matter_over_median).clamp(max=BRIGHTEST_OVER_MEDIAN) - 1, from_hu(hu)])

@@ -1,0 +1,112 @@
+"""Transducers from the catalogue, from SynCT's JSON, from Kranion's .ini and from tables of element positions."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from synct_gui.core.errors import InputError
+from synct_gui.core.files import catalogue, load_record, read_text, write_text
+from synct_gui.core.text_tables import parse_number, read_table
+from synct_gui.transducers.transducer import Transducer
+
+DEFAULT_TRANSDUCER = "hemisphere-990"
+_KRANION_FOCUS_MM, _KRANION_OFF_FROM_MM, _KRANION_KHZ = 150.0, 155.0, 650.0
+_FROM_APEX_FRAME = np.array([-1, 1, -1])
+_COLUMNS = {
+    **{axis: (f"{axis} mm",) for axis in "xyz"},
+    "diameter": ("diameter mm",),
+    "area": ("area mm2", "area mm²"),
+    "frequency khz": (),
+}
+
+
+def transducer_names() -> list[str]:
+    return sorted(catalogue("transducers"), key=lambda name: name != DEFAULT_TRANSDUCER)
+
+
+def load_transducer(name_or_path: str | Path = DEFAULT_TRANSDUCER, frequency_khz: float | None = None) -> Transducer:
+    path = Path(name_or_path)
+    if path.suffix.lower() == ".ini":
+        return _read_kranion(path, frequency_khz)
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return _read_positions(path, frequency_khz)
+    transducer = load_record(Transducer, "transducers", name_or_path)
+    return transducer if frequency_khz is None else transducer.changed(frequency_khz=frequency_khz)
+
+
+def save_transducer(transducer: Transducer, path: Path) -> None:
+    write_text(path, transducer.model_dump_json(indent=2) + "\n")
+
+
+def _array(path: Path, centres_mm: np.ndarray, diameters_mm: np.ndarray, **values: object) -> Transducer:
+    if not np.ptp(diameters_mm) <= 0.1 * diameters_mm.mean():
+        raise InputError(f"{path}: its elements differ in size by over 10%, but an array's must be equal.")
+    layout = {"kind": "positions", "centres_mm": centres_mm.tolist(), "element_diameter_mm": float(diameters_mm.mean())}
+    try:
+        return Transducer.checked(name=path.stem[:80], layout=layout, **values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _diameters_mm(areas_mm2: np.ndarray) -> np.ndarray:
+    return 2 * np.sqrt(np.maximum(areas_mm2, 0) / np.pi)
+
+
+def _read_kranion(path: Path, frequency_khz: float | None) -> Transducer:
+    count, channels = None, {}
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        key, _, value = (part.strip() for part in line.partition("="))
+        where = f"{path}, line {number}"
+        if key.upper() == "NUM_OF_X_CHANNELS":
+            count = int(parse_number(value, where))
+        elif count is not None and (channel := re.fullmatch(r"XCH(\d{1,6})", key.upper())):
+            if len(value.split()) != 4 or int(channel[1]) in channels:
+                raise InputError(f"{where}: each channel is listed once, with x, y, z and area.")
+            channels[int(channel[1])] = [parse_number(text, where) for text in value.split()]
+    if not count:
+        raise InputError(f"{path}: has no NUM_OF_X_CHANNELS line, so it is not a Kranion transducer.")
+    if len(channels) != count or max(channels) != count - 1:
+        raise InputError(f"{path}: should list channels 0 to {count - 1}, but lists {len(channels)} up to {max(channels, default=0)}.")
+    rows = np.array([channels[index] for index in range(count)])
+    centres = (rows[:, :3] - (0, 0, _KRANION_FOCUS_MM)) * _FROM_APEX_FRAME
+    off = np.linalg.norm(centres, axis=1) >= _KRANION_OFF_FROM_MM
+    if off.all():
+        raise InputError(f"{path}: no element lies within {_KRANION_OFF_FROM_MM:g} mm of Kranion's focus at (0, 0, 150).")
+    return _array(
+        path,
+        centres,
+        _diameters_mm(rows[~off, 3]),
+        source="A Kranion .ini file, which gives no frequency.",
+        frequency_khz=frequency_khz or _KRANION_KHZ,
+        focal_length_mm=_KRANION_FOCUS_MM,
+        unused_elements=np.flatnonzero(off).tolist(),
+    )
+
+
+def _read_positions(path: Path, frequency_khz: float | None) -> Transducer:
+    """The focus is the centre of the sphere through the elements, so the table's origin may be the apex or the focus."""
+    rows = read_table(path, _COLUMNS, required=("x", "y", "z"))
+    centres = np.array([[row.number(axis) for axis in "xyz"] for row in rows])
+    if "diameter" in rows[0].cells:
+        diameters = np.array([row.number("diameter") for row in rows])
+    elif "area" in rows[0].cells:
+        diameters = _diameters_mm(np.array([row.number("area") for row in rows]))
+    else:
+        raise InputError(f"{path}: needs a diameter or an area column.")
+    if frequency_khz is None and "frequency khz" not in rows[0].cells:
+        raise InputError(f"{path}: gives no frequency. Add a frequency_khz column, or set the frequency.")
+    fit, _, rank, _ = np.linalg.lstsq(np.column_stack([2 * centres, np.ones(len(centres))]), np.sum(centres**2, axis=1))
+    focus = fit[:3] if rank == 4 else np.zeros(3)
+    centres = centres - focus
+    distance = np.linalg.norm(centres, axis=1)
+    if np.ptp(distance) > 0.05 * distance.mean() or not 5 <= distance.mean() <= 500:
+        raise InputError(f"{path}: the elements must lie on a sphere of radius 5 to 500 mm. Are the units millimetres?")
+    return _array(
+        path,
+        centres * (_FROM_APEX_FRAME if centres[:, 2].mean() < 0 else 1),
+        diameters,
+        source="A table of element positions.",
+        frequency_khz=frequency_khz or rows[0].number("frequency khz"),
+        focal_length_mm=round(float(distance.mean()), 3),
+    )

@@ -1,0 +1,46 @@
+"""Ray metrics for a plan, and the checks on where it points."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from synct_gui.core.errors import InputError
+from synct_gui.core.sampling import mask_at
+from synct_gui.core.transforms import describe_point
+from synct_gui.plan.case import SKULL_NAMES, Case
+from synct_gui.plan.plan import Plan, RayResult
+from synct_gui.transducers.pose import Placement
+
+
+def require_in_head(case: Case, point_mm: np.ndarray, name: str = "target") -> None:
+    anatomy = case.reference.anatomy
+    if mask_at(anatomy.head, point_mm):
+        return
+    hint = f"Coordinates are RAS millimetres, and the middle of the cranial cavity is at {describe_point(anatomy.cavity_centre_mm)}."
+    if mask_at(anatomy.cavity, point_mm * (-1, -1, 1)):
+        hint = f"It looks like LPS: in RAS it would be {describe_point(point_mm * (-1, -1, 1))}."
+    raise InputError(f"The {name} {describe_point(point_mm)} is outside the head. {hint}")
+
+
+def cuts_head(case: Case, placement: Placement) -> bool:
+    """The real CT's scalp decides where there is one; an sCT's is a guess, so then only its bone counts."""
+    points = placement.surface_points_mm()
+    masks = [case.reference.anatomy.head, *(skull.anatomy.body for skull in case.skulls.values())]
+    return any(mask_at(mask, points).any() for mask in masks)
+
+
+def measure(case: Case, plan: Plan) -> RayResult:
+    placement = plan.placement
+    require_in_head(case, np.array(plan.pose.target_mm))
+    skulls = {kind: skull.tracer.trace(placement, plan.rays) for kind, skull in case.skulls.items()}
+    if case.withholds_sdr:
+        unknown = np.full(len(placement.rays), np.nan)
+        skulls = {kind: replace(metrics, sdr=unknown, sdr_centre=unknown) for kind, metrics in skulls.items()}
+    notes = case.notes()
+    if cuts_head(case, placement):
+        notes.insert(0, "The transducer cuts the head. Back it off or tilt it.")
+    if not mask_at(case.reference.anatomy.cavity, plan.pose.target_mm):
+        notes.append("The target is outside the cranial cavity.")
+    if through_air := [f"{count} in the {SKULL_NAMES[kind]}" for kind, m in skulls.items() if (count := m.crosses_air.sum())]:
+        notes.append(f"Rays that cross air: {' and '.join(through_air)}.")
+    return RayResult(case, plan, notes, skulls)

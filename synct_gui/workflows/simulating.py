@@ -1,0 +1,104 @@
+"""Wave simulation for a plan: its cost beforehand, a quick preview, and the solves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from synct_gui.acoustics import drive
+from synct_gui.acoustics.preview import Preview, preview_focus
+from synct_gui.acoustics.problem import Problem
+from synct_gui.acoustics.settings import Correction, SolverName
+from synct_gui.acoustics.simulation import Simulator, make_solver, require_fit
+from synct_gui.core.cache import ArrayCache
+from synct_gui.core.errors import InputError
+from synct_gui.core.progress import SILENT, Progress, describe_duration
+from synct_gui.core.sampling import mask_at
+from synct_gui.core.transforms import describe_point
+from synct_gui.plan.case import SKULL_NAMES, Case
+from synct_gui.plan.plan import CorrectionResult, FieldResult, Plan, RayResult
+from synct_gui.workflows.measuring import cuts_head, measure, require_in_head
+
+
+@dataclass(frozen=True)
+class Forecast:
+    solver: str
+    ppw: float
+    cell_mm: float
+    voxels: int
+    memory_bytes: float
+    seconds: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.ppw:g} points per wavelength ({self.cell_mm:.2f} mm, {self.voxels / 1e6:.0f} M voxels); "
+            f"estimated {self.memory_bytes / 1e9:.1f} GB and {describe_duration(self.seconds)} ({self.solver})"
+        )
+
+
+def _problem(case: Case, plan: Plan, kind: str) -> Problem:
+    return Problem(case.skulls[kind].medium(plan.solve), plan.placement, plan.solve)
+
+
+def _advances_s(rays: RayResult, kind: str) -> np.ndarray:
+    speed_m_s = rays.case.skulls[kind].medium(rays.plan.solve).mean_skull_speed_m_s
+    return drive.ray_advances_s(rays.plan.placement, rays.skulls[kind].thickness_mm, speed_m_s)
+
+
+def forecast(case: Case, plan: Plan, solves: int | None = None) -> Forecast:
+    """What a run will take. Raises `InputError` for whatever would stop it."""
+    require_in_head(case, np.array(plan.pose.target_mm))
+    require_in_head(case, plan.pose.aim_mm, "steered focus")
+    drive.uncorrected(plan.placement)
+    if cuts_head(case, plan.placement):
+        raise InputError("The transducer cuts the head, so it cannot be simulated. Back it off or tilt it.")
+    costs = []
+    for kind, skull in case.skulls.items():
+        if not mask_at(skull.anatomy.body, plan.pose.aim_mm):
+            raise InputError(f"The focus {describe_point(plan.pose.aim_mm)} is outside the {SKULL_NAMES[kind]}'s skull, where no field is computed.")
+        problem = _problem(case, plan, kind)
+        solver = make_solver(problem)
+        costs.append(solver.cost())
+        require_fit(problem, costs[-1])
+    solves = solves or 1 + (plan.drive.correction is Correction.TIME_REVERSAL)
+    largest = max(costs, key=lambda cost: cost.memory_bytes)
+    return Forecast(solver.description, problem.ppw, problem.cell_mm, largest.voxels, largest.memory_bytes, solves * sum(c.seconds for c in costs))
+
+
+def preview(rays: RayResult) -> dict[str, Preview]:
+    """An estimate, never a result."""
+    previews = {}
+    for kind, metrics in rays.skulls.items():
+        problem, settings = _problem(rays.case, rays.plan, kind), rays.plan.drive
+        pressure_pa = drive.source_pressure_pa(problem, settings)
+        previews[kind] = preview_focus(problem, metrics.outer_mm, metrics.normal, _advances_s(rays, kind), settings.correction, pressure_pa)
+    return previews
+
+
+def _simulators(rays: RayResult, cache: ArrayCache | None, progress: Progress) -> Iterator[tuple[str, Simulator, Progress]]:
+    case, plan, cache = rays.case, rays.plan, cache or ArrayCache(memory_bytes=1e6)
+    progress.report(0, "Preparing")
+    forecast(case, plan)
+    for index, (kind, skull) in enumerate(case.skulls.items()):
+        simulator = Simulator(_problem(case, plan, kind), _advances_s(rays, kind), cache, skull.anatomy.hu.digest)
+        yield kind, simulator, progress.part(index / len(case.skulls), (index + 1) / len(case.skulls), SKULL_NAMES[kind])
+
+
+def _notes(rays: RayResult) -> list[str]:
+    solve = rays.plan.solve
+    flooded = solve.air_as_water or solve.solver is SolverName.KWAVE
+    air = "Air in the sinuses is simulated as water." if flooded else "Air in the sinuses reflects all sound."
+    return [*rays.notes, air]
+
+
+def simulate(case: Case, plan: Plan, cache: ArrayCache | None = None, progress: Progress = SILENT) -> FieldResult:
+    rays = measure(case, plan)
+    fields = {kind: simulator.simulate(plan.drive, part) for kind, simulator, part in _simulators(rays, cache, progress)}
+    return FieldResult(case, plan, _notes(rays), fields)
+
+
+def compare_corrections(case: Case, plan: Plan, cache: ArrayCache | None = None, progress: Progress = SILENT) -> CorrectionResult:
+    """The target pressure under all three corrections, from one solve for each skull."""
+    rays = measure(case, plan)
+    found = {kind: simulator.corrections(plan.drive, part) for kind, simulator, part in _simulators(rays, cache, progress)}
+    return CorrectionResult(case, plan, _notes(rays), found)

@@ -1,0 +1,88 @@
+"""Make, save and reopen a synthetic CT."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from synct_gui.core.errors import InputError
+from synct_gui.core.files import file_digest
+from synct_gui.core.progress import SILENT, Progress
+from synct_gui.core.volume import Volume
+from synct_gui.imaging.masks import find_anatomy
+from synct_gui.imaging.modality import require_mr
+from synct_gui.imaging.mr_masks import body_outline, require_skull
+from synct_gui.imaging.nifti import Scan, beside, read_nifti, write_nifti
+from synct_gui.plan.case import MODEL_NOTE, SCT, SIMULATED_NOTE, SLICE_NOTE, Case, Skull
+from synct_gui.sct import cleanup
+from synct_gui.sct.card import model_path, read_card
+from synct_gui.sct.soundness import inspect_vault
+from synct_gui.sct.synthesis import synthesize
+
+MODEL_DIGEST_NOTE = "model_sha256"
+_SCT_DIGEST_NOTE = "sct_sum"
+
+
+def make_sct(
+    channels: Sequence[Scan], model: str | Path | None = None, progress: Progress = SILENT, *, overlap: float | None = None
+) -> tuple[Scan, Volume]:
+    """The sCT in the space of the first MR, and its uncertainty."""
+    path = model_path(model)
+    card = read_card(path)
+    recipe = card.recipe if overlap is None else card.recipe.changed(overlap=overlap)
+    if len(channels) != recipe.channels:
+        raise InputError(f"{path}: this model takes {recipe.channels} MR image(s), but {len(channels)} were given.")
+    for scan in channels:
+        require_mr(scan)
+    first = channels[0]
+    outline = body_outline(first.volume)
+    if recipe.anatomy == "head":
+        require_skull(first, outline)
+    synthetic = synthesize([scan.volume for scan in channels], outline, path, recipe, progress)
+    notes = {
+        MODEL_NOTE: card.label,
+        MODEL_DIGEST_NOTE: file_digest(path),
+        SLICE_NOTE: round(max(float(first.volume.grid.spacing_mm.max()), first.notes.get(SLICE_NOTE, 0)), 2),
+        SIMULATED_NOTE: bool(first.notes.get(SIMULATED_NOTE)),
+    }
+    return Scan(synthetic.hu, f"The sCT of {first.name}", first.stored_axes, notes), synthetic.uncertainty_hu
+
+
+def describe_sct(sct: Scan, model: str | Path | None = None) -> list[str]:
+    """What its user should know: the model, and for a head, any reason to doubt the skull."""
+    notes = [f"Model: {sct.notes[MODEL_NOTE]}."]
+    if read_card(model_path(model)).recipe.anatomy != "head":
+        return notes
+    try:
+        anatomy = find_anatomy(sct.volume)
+    except InputError:
+        return [*notes, "No closed skull was found in this sCT. Do not plan on it."]
+    return notes + Case({SCT: Skull(sct, anatomy, inspect_vault(anatomy, sct.volume.grid))}).notes()
+
+
+def uncertainty_path(sct_path: Path) -> Path:
+    return beside(sct_path, "_uncertainty")
+
+
+def save_sct(sct: Scan, uncertainty: Volume | None, path: Path, *, skull_only: bool = False) -> None:
+    """The uncertainty goes beside it."""
+    volume = cleanup.skull_only(sct.volume) if skull_only else sct.volume
+    description = f"sCT: {sct.notes.get(MODEL_NOTE, 'model unknown')}"
+    write_nifti(replace(sct, volume=volume.with_data(np.rint(volume.data).astype(np.int16))), path, description)
+    if uncertainty:
+        notes = {**sct.notes, _SCT_DIGEST_NOTE: _fingerprint(volume)}
+        spread = Scan(uncertainty.with_data(uncertainty.data.astype(np.int16)), stored_axes=sct.stored_axes, notes=notes)
+        write_nifti(spread, uncertainty_path(path), description)
+
+
+def read_uncertainty(sct: Scan, sct_path: Path) -> Volume | None:
+    """Only if it was saved with this very sCT."""
+    if MODEL_NOTE not in sct.notes or not uncertainty_path(sct_path).is_file():
+        return None
+    spread = read_nifti(uncertainty_path(sct_path))
+    return spread.volume if spread.notes.get(_SCT_DIGEST_NOTE) == _fingerprint(sct.volume) else None
+
+
+def _fingerprint(hu: Volume) -> float:
+    return float(np.rint(hu.data).sum(dtype=float))
