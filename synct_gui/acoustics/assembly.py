@@ -46,7 +46,8 @@ class Assembly:
         scratch.ravel()[self.shell] = values
         weights = self.coefficients.scheme.weights
         parallel_map(
-            lambda part: assembly_kernels.across_shell(scratch, self.regions, weights, self.shell[part], out[part]), spans(len(out))
+            lambda part: assembly_kernels.across_shell(scratch, self.regions, weights, self.shell[part], out[part]),
+            spans(len(out)),
         )
         scratch.ravel()[self.shell] = 0
         return out
@@ -86,10 +87,23 @@ def assemble(problem: Problem, progress: Progress) -> Assembly:
         for side, n in zip(wanted, grid.shape, strict=True)
     )
     spread, regions = aligned_zeros(grid.shape), np.empty(grid.shape, np.uint8)
-    constants = (problem.cell_mm**2, (2 * np.pi / scheme.ppw) ** 2, scheme.step_rad, largest_eigenvalue(np.array(scheme.weights)))
+    constants = (
+        problem.cell_mm**2,
+        (2 * np.pi / scheme.ppw) ** 2,
+        scheme.step_rad,
+        largest_eigenvalue(np.array(scheme.weights)),
+    )
     parallel_map(
         lambda part: assembly_kernels.assemble(
-            (own, memory, scale, air), depth, (x, y, z), scheme.weights, constants, spread, regions, part.start, part.stop
+            (own, memory, scale, air),
+            depth,
+            (x, y, z),
+            scheme.weights,
+            constants,
+            spread,
+            regions,
+            part.start,
+            part.stop,
         ),
         spans(len(own), 32),
         progress.part(0.8, 0.95),
@@ -100,4 +114,6 @@ def assemble(problem: Problem, progress: Progress) -> Assembly:
         spans(len(own) - 2 * REACH, 32),
     )
     shell = np.flatnonzero(on_shell.view(bool))
-    return Assembly(grid, wanted, Coefficients(scheme, own, spread, memory), scale, regions, shell[spread.ravel()[shell] != 0])
+    return Assembly(
+        grid, wanted, Coefficients(scheme, own, spread, memory), scale, regions, shell[spread.ravel()[shell] != 0]
+    )

@@ -57,7 +57,9 @@ def assemble(
                 k_squared = own[i, j, k] * cell_squared / (s * s)
                 loss = max(0.0, memory[i, j, k] * cell_squared / (s * s)) + background_k_squared * _border_loss(depth)
                 # Extra mass keeps fast bone stable at the step that suits water; a spring cancels it at the drive frequency.
-                mass = max(k_squared / omega_squared, (largest_eigenvalue + potential - k_squared) / (4 - omega_squared))
+                mass = max(
+                    k_squared / omega_squared, (largest_eigenvalue + potential - k_squared) / (4 - omega_squared)
+                )
                 spring = omega_squared * mass - k_squared + potential
                 damping = loss / (2 * math.sin(step_rad))
                 gain = 1 / (mass + damping)
@@ -99,7 +101,9 @@ def across_shell(field: np.ndarray, regions: np.ndarray, weights: tuple, nodes: 
 
 
 @kernel
-def accumulate(field: np.ndarray, level: np.ndarray, weight: np.complex64, scale: np.ndarray, regions: np.ndarray) -> None:
+def accumulate(
+    field: np.ndarray, level: np.ndarray, weight: np.complex64, scale: np.ndarray, regions: np.ndarray
+) -> None:
     """Add one time level's share of the complex pressure. Arrays are flat."""
     for n in range(len(field)):
         if regions[n] == TOTAL_FIELD:

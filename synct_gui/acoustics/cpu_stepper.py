@@ -34,7 +34,11 @@ class CpuStepper:
         self._extents = span + nz * np.arange(nx * ny).reshape(nx, ny, 1)
         self._work = np.cumsum(np.diff(span).sum(axis=(1, 2)))
         row_starts = np.searchsorted(nodes, nz * np.arange(nx * ny + 1))
-        self._source = (row_starts, nodes.astype(np.uint32), (strengths * self._coefficients[1][nodes]).astype(np.complex64))
+        self._source = (
+            row_starts,
+            nodes.astype(np.uint32),
+            (strengths * self._coefficients[1][nodes]).astype(np.complex64),
+        )
 
     @property
     def moving_nodes(self) -> int:
@@ -46,7 +50,14 @@ class CpuStepper:
         nx, _, nz = self._shape
         slabs = [(a, b, REACH * (a > 0), -REACH * (b < nx)) for a, b in pairwise([0, *cuts, nx])]
         wedges = [(cut, cut, -REACH, REACH) for cut in cuts]
-        arguments = (self._levels, self._coefficients, self._weights, self._extents, self._source, phasors.astype(np.complex64))
+        arguments = (
+            self._levels,
+            self._coefficients,
+            self._weights,
+            self._extents,
+            self._source,
+            phasors.astype(np.complex64),
+        )
         for ranges in (slabs, wedges):
             parallel_map(lambda planes: sweep(*arguments, planes, max(2 * REACH, _TILE_NODES // nz)), ranges)
         if len(phasors) % 2:

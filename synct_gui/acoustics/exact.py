@@ -42,7 +42,9 @@ def plates_on_axis(
     spectrum = k[0].real ** 2 * np.sin(angle) * weights * (rings @ area) / (2 * np.pi)
 
     pressure, flow = np.ones_like(along[0]), -1j * along[-1] / density[-1]
-    for kz, rho, thickness in reversed(list(zip(along[1:-1], density[1:-1], np.diff(layers.boundaries_mm), strict=True))):
+    for kz, rho, thickness in reversed(
+        list(zip(along[1:-1], density[1:-1], np.diff(layers.boundaries_mm), strict=True))
+    ):
         cosine, sine = np.cos(kz * thickness), np.sin(kz * thickness)
         pressure, flow = pressure * cosine - flow * rho * sine / kz, pressure * kz * sine / rho + flow * cosine
     transmission = 2 / (pressure + 1j * flow * density[0] / along[0])
@@ -61,7 +63,10 @@ def shell_transmission(layers: Layers, frequency_hz: float, orders: np.ndarray, 
         material = layers.materials[material_index]
         k = material.wavenumber_per_mm(frequency_hz)
         rows = [
-            [bessel(orders, k * radius_mm, slope) * (k / material.density_kg_m3) ** slope for bessel in (special.spherical_jn, special.spherical_yn)]
+            [
+                bessel(orders, k * radius_mm, slope) * (k / material.density_kg_m3) ** slope
+                for bessel in (special.spherical_jn, special.spherical_yn)
+            ]
             for slope in (False, True)
         ]
         return np.moveaxis(np.array(rows), 2, 0)
@@ -85,7 +90,9 @@ def shells_on_axis(
     radius, height, area = _source_rings(radius_mm, curvature_mm, apex_mm + layers.radius_mm)
     distance = np.hypot(radius, height)
     outgoing = special.spherical_jn(n, outer_k * distance) - 1j * special.spherical_yn(n, outer_k * distance)
-    incident = outer_k**2 / (2 * np.pi) * (2 * orders + 1) * ((outgoing * special.eval_legendre(n, height / distance)) @ area)
+    incident = (
+        outer_k**2 / (2 * np.pi) * (2 * orders + 1) * ((outgoing * special.eval_legendre(n, height / distance)) @ area)
+    )
     above_centre = layers.radius_mm - depth_mm
     standing = special.spherical_jn(n, inner_k * np.abs(above_centre)) * np.where(above_centre < 0, -1, 1) ** n
     return (incident * shell_transmission(layers, frequency_hz, orders, closed=False)) @ standing

@@ -33,7 +33,9 @@ class Focus:
 def sinc_weights(positions: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """Band-limited interpolation weights, of shape (positions, indices)."""
     offset = positions[:, None] - indices
-    window = special.i0(_KAISER_BETA * np.sqrt(np.maximum(0, 1 - (offset / SINC_REACH) ** 2))) / special.i0(_KAISER_BETA)
+    window = special.i0(_KAISER_BETA * np.sqrt(np.maximum(0, 1 - (offset / SINC_REACH) ** 2))) / special.i0(
+        _KAISER_BETA
+    )
     return np.sinc(offset) * window * (np.abs(offset) < SINC_REACH)
 
 
@@ -59,7 +61,9 @@ def measure_focus(pressure: Volume, interior: Volume, aim_mm: np.ndarray) -> Foc
     amplitude *= resample_mask(interior, pressure.grid).data
     if not amplitude.max() > 0:
         raise SimulationError("No sound reaches the cranial cavity from this pose.")
-    peak, voxel = max((_climbed(pressure, interior, start) for start in _candidates(amplitude)), key=lambda found: found[0])
+    peak, voxel = max(
+        (_climbed(pressure, interior, start) for start in _candidates(amplitude)), key=lambda found: found[0]
+    )
     position = pressure.grid.to_world(voxel)
     return Focus(
         peak=peak,
@@ -104,7 +108,9 @@ def _focal_volume_mm3(pressure: Volume, interior: Volume, voxel: np.ndarray, pea
         reach = np.minimum(reach, limit)
         step = float(np.clip((np.prod(reach.sum(axis=0)) / _VOLUME_SAMPLES) ** (1 / 3), 1 / 6, 1))
         below, above = (reach / step).astype(int)
-        labels, _ = ndimage.label(_lattice(pressure, interior, voxel - below * step, step, below + above + 1) >= peak / 2)
+        labels, _ = ndimage.label(
+            _lattice(pressure, interior, voxel - below * step, step, below + above + 1) >= peak / 2
+        )
         region = (labels == labels[tuple(below)]) & (labels > 0)
         touched = np.array([[region.take(end, axis).any() for axis in range(3)] for end in (0, -1)]) & (reach < limit)
         if not touched.any():

@@ -42,7 +42,9 @@ class HeadMedium:
         zones = self.zones.data[self.zones.grid.box_around(grid.corners_mm)]
         if not zones.any():
             return head[5][zone.WATER_ROW].reshape(4, 1, 1, 1)
-        within_scan = np.abs(2 * self.zones.grid.to_voxel(grid.corners_mm) + 1 - self.zones.data.shape) < self.zones.data.shape
+        within_scan = (
+            np.abs(2 * self.zones.grid.to_voxel(grid.corners_mm) + 1 - self.zones.data.shape) < self.zones.data.shape
+        )
         if within_scan.all() and (zones == zone.BRAIN_ZONE).all():
             return head[5][zone.BRAIN_ROW].reshape(4, 1, 1, 1)
         out = np.empty((4, *grid.shape), np.float32)

@@ -77,7 +77,9 @@ def make_setup(problem: Problem, grid: Grid, nodes: np.ndarray, strengths: np.nd
         speed_m_s=speed,
         density_kg_m3=density * WATER.density_kg_m3,
         staggered_density_kg_m3=staggered,
-        absorption_db_cm_mhz2=(absorption_np_m / (NEPER_PER_M_PER_DB_PER_CM * (frequency_hz / 1e6) ** 2)).astype(np.float32),
+        absorption_db_cm_mhz2=(absorption_np_m / (NEPER_PER_M_PER_DB_PER_CM * (frequency_hz / 1e6) ** 2)).astype(
+            np.float32
+        ),
         nodes=nodes,
         strengths=strengths,
     )
@@ -101,7 +103,9 @@ def source_weights(problem: Problem, grid: Grid) -> tuple[np.ndarray, sparse.csr
 def _staircased(elements: Elements, index: int, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     inner, outer = elements.radii_mm[index]
     if inner:
-        raise InputError("The paper's k-Wave set-up has bowls only, and this transducer has rings. Use the off-grid set-up.")
+        raise InputError(
+            "The paper's k-Wave set-up has bowls only, and this transducer has rings. Use the off-grid set-up."
+        )
     cell = grid.spacing_mm[0]
     axis = grid.voxel_from_world[:3, :3] @ elements.axis[index] * cell
     offsets = kwave_engines.staircased_bowl(2 * outer / cell, elements.curvature_radius_mm / cell, axis)

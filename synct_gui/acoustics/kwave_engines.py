@@ -53,7 +53,9 @@ class Setup:
         shape, steps = self.speed_m_s.shape, SIGNAL_PERIODS * self.steps_per_period
         grid = kWaveGrid(Vector(shape), Vector([self.cell_m] * 3))
         grid.setTime(steps + spare_steps, self.step_s)
-        medium = kWaveMedium(self.speed_m_s, density=self.density_kg_m3, alpha_coeff=self.absorption_db_cm_mhz2, alpha_power=2.0)
+        medium = kWaveMedium(
+            self.speed_m_s, density=self.density_kg_m3, alpha_coeff=self.absorption_db_cm_mhz2, alpha_power=2.0
+        )
         source = kSource()
         source.p_mask = np.zeros(shape, bool)
         source.p_mask.ravel()[self.nodes] = True
@@ -103,7 +105,9 @@ class BinaryEngine:
         shape = setup.speed_m_s.shape
         scaled = setup.strengths * 2 * setup.step_s / (3 * setup.speed_m_s.ravel()[setup.nodes] * setup.cell_m)
         order = np.argsort(np.ravel_multi_index(np.unravel_index(setup.nodes, shape), shape, order="F"))
-        self.input_file, self._output = CppSimulation(*setup.inputs(scaled[order], spare_steps=2), **_PML).prepare(str(self._folder))
+        self.input_file, self._output = CppSimulation(*setup.inputs(scaled[order], spare_steps=2), **_PML).prepare(
+            str(self._folder)
+        )
         with h5py.File(self.input_file, "r+") as file:
             for axis, density in zip("xyz", setup.staggered_density_kg_m3 or (), strict=False):
                 file[f"rho0_sg{axis}"][...] = density.T
@@ -114,7 +118,17 @@ class BinaryEngine:
         self._pending += len(phasors)
 
     def run(self, *options: str) -> str:
-        command = [str(self._binary), "-i", self.input_file, "-o", self._output, "-t", str(thread_count()), "--p_final", *options]
+        command = [
+            str(self._binary),
+            "-i",
+            self.input_file,
+            "-o",
+            self._output,
+            "-t",
+            str(thread_count()),
+            "--p_final",
+            *options,
+        ]
         # Spinning threads make it many times slower beside any other work.
         finished = subprocess.run(command, capture_output=True, env={**os.environ, "OMP_WAIT_POLICY": "passive"})
         if finished.returncode:
@@ -144,5 +158,7 @@ def staircased_bowl(diameter_cells: float, radius_cells: float, axis: np.ndarray
     middle = np.full(3, diameter + 2)
     radius = np.inf if radius_cells > 1e5 else float(radius_cells)
     focus = middle + np.rint(min(radius, 1e3) * axis).astype(int)
-    mask = make_bowl(Vector(2 * middle + 1), Vector(middle + 1), radius, float(diameter), Vector(focus + 1), binary=True)
+    mask = make_bowl(
+        Vector(2 * middle + 1), Vector(middle + 1), radius, float(diameter), Vector(focus + 1), binary=True
+    )
     return np.argwhere(mask) - middle

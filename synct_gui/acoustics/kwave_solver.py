@@ -36,7 +36,9 @@ def find_binary(settings: SolveSettings) -> Path | None:
     name = "kspaceFirstOrder-" + ("CUDA" if settings.device is Device.CUDA else "OMP")
     package = find_spec("kwave")
     assert package and package.origin
-    found = shutil.which(name) or shutil.which(name, path=Path(package.origin).parent / "bin" / platform.system().lower())
+    found = shutil.which(name) or shutil.which(
+        name, path=Path(package.origin).parent / "bin" / platform.system().lower()
+    )
     if not found and settings.device is Device.CUDA:
         raise InputError(f"k-Wave needs its {name} program to use a GPU. Put it on the PATH, or give its path.")
     return Path(found) if found else None
@@ -71,10 +73,14 @@ class KWaveSolver:
         steps = int(kwave_schedule(problem).usual_periods * steps_per_period)
         source_nodes = problem.placement.elements.area_mm2.sum() / problem.cell_mm**2 * 2 * _SOURCE_CELLS
         memory = voxels * _BYTES_PER_VOXEL + 12 * source_nodes * SIGNAL_PERIODS * steps_per_period
-        return Cost(voxels, steps, memory, voxels * steps * _NATIVE_STEPS_PER_STEP[self._engine] * seconds_per_node_step())
+        return Cost(
+            voxels, steps, memory, voxels * steps * _NATIVE_STEPS_PER_STEP[self._engine] * seconds_per_node_step()
+        )
 
     def field(self, drive: np.ndarray, progress: Progress) -> Field:
-        return run_in_child("synct_gui.acoustics.kwave_adapter:field", self.problem, self.binary, drive, progress=progress)
+        return run_in_child(
+            "synct_gui.acoustics.kwave_adapter:field", self.problem, self.binary, drive, progress=progress
+        )
 
     def transfers(self, progress: Progress) -> np.ndarray:
         return run_in_child("synct_gui.acoustics.kwave_adapter:transfers", self.problem, self.binary, progress=progress)

@@ -23,7 +23,9 @@ def _change_per_point(hu_spline: np.ndarray, matrix: np.ndarray, x: float, y: fl
     squared = 0.0
     for axis in range(3):
         dx, dy, dz = matrix[0, axis] / 2, matrix[1, axis] / 2, matrix[2, axis] / 2
-        squared += (linear(hu_spline, x + dx, y + dy, z + dz, 0.0) - linear(hu_spline, x - dx, y - dy, z - dz, 0.0)) ** 2
+        squared += (
+            linear(hu_spline, x + dx, y + dy, z + dz, 0.0) - linear(hu_spline, x - dx, y - dy, z - dz, 0.0)
+        ) ** 2
     return np.sqrt(squared)
 
 

@@ -81,7 +81,9 @@ class NativeSolver:
             assembly = assemble(problem, progress.part(0, 0.9, "building the medium"))
             if not assembly.coefficients.spread.ravel()[assembly.grid.flat_index(problem.placement.pose.aim_mm)]:
                 raise SimulationError("The focus lies in air or outside the head, where no sound is computed.")
-            coupling = Coupling(problem.placement.elements, problem.wavenumber_per_mm, assembly.points_mm(assembly.shell))
+            coupling = Coupling(
+                problem.placement.elements, problem.wavenumber_per_mm, assembly.points_mm(assembly.shell)
+            )
             self._prepared = _Prepared(assembly, coupling)
         return self._prepared
 
@@ -106,7 +108,9 @@ class NativeSolver:
         stepper = self.make_stepper(assembly.coefficients, aim, 1 / assembly.scale.ravel()[aim])
 
         def observe(on_shell: np.ndarray) -> np.ndarray:
-            return -prepared.coupling.receive(assembly.across_shell(on_shell, scratch), Progress(None, progress.cancelled))
+            return -prepared.coupling.receive(
+                assembly.across_shell(on_shell, scratch), Progress(None, progress.cancelled)
+            )
 
         wave = Oscillation(stepper, assembly.coefficients.scheme.steps_per_period)
         return wave.settle(self._schedule(), assembly.shell, observe, transfer_change, progress.part(0.2, 1))

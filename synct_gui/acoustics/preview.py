@@ -34,7 +34,12 @@ class Preview:
 
 
 def preview_focus(
-    problem: Problem, outer_mm: np.ndarray, normal: np.ndarray, advances_s: np.ndarray, correction: Correction, pressure_pa: float
+    problem: Problem,
+    outer_mm: np.ndarray,
+    normal: np.ndarray,
+    advances_s: np.ndarray,
+    correction: Correction,
+    pressure_pa: float,
 ) -> Preview:
     """`outer_mm` and `normal` are where each ray meets the skull and the way into it; NaN where it meets none."""
     medium, placement = problem.medium, problem.placement
@@ -48,7 +53,9 @@ def preview_focus(
     starts, steps, across = outer - _LEAD_MM * inward, step_mm * inward, k * np.sqrt(1 - cosine**2)
     through = np.empty(len(outer), complex)
     parallel_map(
-        lambda part: preview_kernels.plate_transmissions(head, starts[part], steps[part], count, across[part], k, through[part]),
+        lambda part: preview_kernels.plate_transmissions(
+            head, starts[part], steps[part], count, across[part], k, through[part]
+        ),
         spans(len(through)),
     )
     in_brain_mm = np.maximum(0, np.linalg.norm(outer - aim, axis=1) - (_DEPTH_MM - _LEAD_MM) / cosine)
@@ -59,7 +66,9 @@ def preview_focus(
     drive = drives.ray_corrected(placement, advances_s * (correction is Correction.RAY))
     if correction is Correction.TIME_REVERSAL:
         at_aim = gain * np.exp(-1j * k * np.linalg.norm(rays.origin_mm - aim, axis=1))
-        drive = drives.time_reversed(placement, placement.element_means(at_aim.real) + 1j * placement.element_means(at_aim.imag))
+        drive = drives.time_reversed(
+            placement, placement.element_means(at_aim.real) + 1j * placement.element_means(at_aim.imag)
+        )
     strengths = pressure_pa * gain * drive[rays.element]
 
     cell_mm = np.maximum(problem.focal_size_mm * (2.6, 2.6, 1.6), 3 * problem.wavelength_mm) / _SIDE

@@ -11,7 +11,9 @@ from synct_gui.core.compiled import kernel
 
 
 @kernel
-def plate_transmissions(head: Head, starts: np.ndarray, steps: np.ndarray, count: int, across: np.ndarray, k: float, out: np.ndarray) -> None:
+def plate_transmissions(
+    head: Head, starts: np.ndarray, steps: np.ndarray, count: int, across: np.ndarray, k: float, out: np.ndarray
+) -> None:
     """Treat the tissue along each line as flat plates, crossed with wavenumber `across` along them.
 
     The result is relative to as much water, stepped the same way so that the error of the steps cancels.
@@ -22,7 +24,11 @@ def plate_transmissions(head: Head, starts: np.ndarray, steps: np.ndarray, count
         along = math.sqrt(k * k - across[ray] ** 2)
         pressure, flow = 1 + 0j, -1j * along
         for n in range(count - 1, -1, -1):
-            x, y, z = starts[ray, 0] + n * steps[ray, 0], starts[ray, 1] + n * steps[ray, 1], starts[ray, 2] + n * steps[ray, 2]
+            x, y, z = (
+                starts[ray, 0] + n * steps[ray, 0],
+                starts[ray, 1] + n * steps[ray, 1],
+                starts[ray, 2] + n * steps[ray, 2],
+            )
             soft, bone, share = tissue_at(head, x, y, z)
             row = table[bone if share > 0.5 else soft]
             if row[AIR]:
@@ -38,7 +44,9 @@ def plate_transmissions(head: Head, starts: np.ndarray, steps: np.ndarray, count
 
 
 @kernel
-def point_source_sum(sources: np.ndarray, strengths: np.ndarray, points: np.ndarray, k: np.float32, out: np.ndarray) -> None:
+def point_source_sum(
+    sources: np.ndarray, strengths: np.ndarray, points: np.ndarray, k: np.float32, out: np.ndarray
+) -> None:
     """|Σ strength · exp(−ikr) / r| at each point. `sources` is (3, n) and `strengths` is (2, n): real and imaginary."""
     turns_per_mm = k / np.float32(2 * math.pi)
     for index in range(len(out)):

@@ -109,7 +109,12 @@ class Problem:
             margin = _BESIDE_BEAM_WAVELENGTHS * self.wavelength_mm + spreading
             low[:2], high[:2] = across.min(axis=0) - margin, across.max(axis=0) + margin
         crossed = np.vstack([self.body_mm[((self.body_mm > low) & (self.body_mm < high)).all(axis=1)], np.zeros(3)])
-        return np.array([np.maximum(low, crossed.min(axis=0) - _AROUND_BODY_MM), np.minimum(high, crossed.max(axis=0) + _AROUND_BODY_MM)])
+        return np.array(
+            [
+                np.maximum(low, crossed.min(axis=0) - _AROUND_BODY_MM),
+                np.minimum(high, crossed.max(axis=0) + _AROUND_BODY_MM),
+            ]
+        )
 
     @property
     def depth_mm(self) -> float:

@@ -16,7 +16,9 @@ _TABLE_STEP_RAD = 0.3
 _POINT_ELEMENT_PAIRS_PER_TASK = 40_000_000
 
 
-def _ring_pressure(radii_mm: np.ndarray, curvature_mm: float, k: complex, axial: np.ndarray, radial: np.ndarray) -> np.ndarray:
+def _ring_pressure(
+    radii_mm: np.ndarray, curvature_mm: float, k: complex, axial: np.ndarray, radial: np.ndarray
+) -> np.ndarray:
     inner, outer = radii_mm
     nodes, weights = roots_legendre(int(k.real * outer) + 12)
     # Cosine spacing takes out the square-root ends of the integrand.
@@ -74,7 +76,8 @@ class Coupling:
         self._points = np.ascontiguousarray(points_mm.T, dtype=np.float32)
         outline, slack_mm = _thinned(points_mm)
         self._tables = [
-            _tabulate(elements, radii, members, wavenumber_per_mm, outline, slack_mm) for radii, members in _shapes(elements)
+            _tabulate(elements, radii, members, wavenumber_per_mm, outline, slack_mm)
+            for radii, members in _shapes(elements)
         ]
         self._parts = spans(len(points_mm), _POINT_ELEMENT_PAIRS_PER_TASK // len(elements))
 
@@ -86,7 +89,9 @@ class Coupling:
 
     def receive(self, weights: np.ndarray, progress: Progress = SILENT) -> np.ndarray:
         """For each element, the weighted sum of its pressure over the points."""
-        sums = parallel_map(lambda part: self._couple(part, np.zeros(self._count, complex), weights, False), self._parts, progress)
+        sums = parallel_map(
+            lambda part: self._couple(part, np.zeros(self._count, complex), weights, False), self._parts, progress
+        )
         return np.sum(sums, axis=0)
 
     def _couple(self, part: slice, at_elements: np.ndarray, at_points: np.ndarray, radiating: bool) -> np.ndarray:
@@ -114,12 +119,19 @@ def _tabulate(
     for some in np.array_split(members, -(-len(members) // 64)):
         axial, radial = _cylindrical(elements, some, outline_mm)
         reach.append((axial.min(), radial.min(), np.hypot(axial, radial).min(), axial.max(), radial.max()))
-    (z_low, r_low, nearest), (z_high, r_high) = np.min(reach, axis=0)[:3] - slack_mm, np.max(reach, axis=0)[3:] + slack_mm
+    (z_low, r_low, nearest), (z_high, r_high) = (
+        np.min(reach, axis=0)[:3] - slack_mm,
+        np.max(reach, axis=0)[3:] + slack_mm,
+    )
     # With the spherical phase taken out, the field turns no faster than the angle that the element subtends.
     step = _TABLE_STEP_RAD / (k.real * radii_mm[1] / max(nearest, radii_mm[1]) + 1 / max(nearest, 1))
-    z, r = np.meshgrid(np.arange(z_low, z_high + 2 * step, step), np.arange(max(0, r_low), r_high + 2 * step, step), indexing="ij")
+    z, r = np.meshgrid(
+        np.arange(z_low, z_high + 2 * step, step), np.arange(max(0, r_low), r_high + 2 * step, step), indexing="ij"
+    )
     field = _ring_pressure(radii_mm, elements.curvature_radius_mm, k, z, r) * np.exp(1j * k.real * np.hypot(z, r))
-    field -= ndimage.laplace(field, mode="nearest") / 12  # linear interpolation then errs neither low nor high on average
+    field -= (
+        ndimage.laplace(field, mode="nearest") / 12
+    )  # linear interpolation then errs neither low nor high on average
     layout = np.array([z[0, 0], r[0, 0], 1 / step, k.real / (2 * np.pi)], np.float32)
     apex, axis = (np.ascontiguousarray(v[members], np.float32) for v in (elements.apex_mm, elements.axis))
     return _Table(members, (field.astype(np.complex64), layout, apex, axis))

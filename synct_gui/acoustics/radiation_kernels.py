@@ -14,8 +14,13 @@ def cos_sin_of_turns(turns: np.float32) -> tuple[np.float32, np.float32]:
     """Good to 1e-5. Unlike the library's, this vectorises."""
     x = np.float32(math.pi) * (turns - np.floor(turns + np.float32(0.5)))
     xx = x * x
-    sine = x * (np.float32(0.9999966) + xx * (np.float32(-0.16664824) + xx * (np.float32(0.00830629) - xx * np.float32(0.00018363))))
-    cosine = np.float32(0.9999933) + xx * (np.float32(-0.4999125) + xx * (np.float32(0.0414877) - xx * np.float32(0.0012712)))
+    sine = x * (
+        np.float32(0.9999966)
+        + xx * (np.float32(-0.16664824) + xx * (np.float32(0.00830629) - xx * np.float32(0.00018363)))
+    )
+    cosine = np.float32(0.9999933) + xx * (
+        np.float32(-0.4999125) + xx * (np.float32(0.0414877) - xx * np.float32(0.0012712))
+    )
     return cosine * cosine - sine * sine, np.float32(2) * sine * cosine
 
 
@@ -55,7 +60,14 @@ def _cap(radius: float, curvature: float, k: complex, axial: float, radial: floa
 
 @kernel
 def ring_pressure(
-    inner: float, outer: float, curvature: float, k: complex, rule: np.ndarray, axial: np.ndarray, radial: np.ndarray, out: np.ndarray
+    inner: float,
+    outer: float,
+    curvature: float,
+    k: complex,
+    rule: np.ndarray,
+    axial: np.ndarray,
+    radial: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for index in range(len(out)):
         z, r = axial[index], radial[index]
@@ -81,7 +93,12 @@ def couple(
     flat, columns = table.ravel(), np.uint32(table.shape[1])
     axial_start, radial_start, density, turns_per_mm = layout[0], layout[1], layout[2], layout[3]
     cell = np.empty(_CHUNK, np.uint32)
-    down, across, cosine, sine = (np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32), np.empty(_CHUNK, np.float32))
+    down, across, cosine, sine = (
+        np.empty(_CHUNK, np.float32),
+        np.empty(_CHUNK, np.float32),
+        np.empty(_CHUNK, np.float32),
+        np.empty(_CHUNK, np.float32),
+    )
     one = np.uint32(1)
     for first in range(0, points.shape[1], _CHUNK):
         stop = min(first + _CHUNK, points.shape[1])
@@ -106,7 +123,9 @@ def couple(
                 top, bottom = a.real + v * (b.real - a.real), c.real + v * (d.real - c.real)
                 real = top + u * (bottom - top)
                 top, bottom = a.imag + v * (b.imag - a.imag), c.imag + v * (d.imag - c.imag)
-                field = np.complex64(complex(real, top + u * (bottom - top))) * np.complex64(complex(cosine[n], sine[n]))
+                field = np.complex64(complex(real, top + u * (bottom - top))) * np.complex64(
+                    complex(cosine[n], sine[n])
+                )
                 if radiating:
                     values[n] += drive * field
                 else:

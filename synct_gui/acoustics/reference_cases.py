@@ -20,8 +20,8 @@ from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.volume import Grid, Volume
 from synct_gui.imaging.masks import Anatomy, find_anatomy
 from synct_gui.tissue.mapping import WATER, Mapping, Material
-from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.catalogue import load_transducer
+from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.transducer import Transducer
 
 PRESSURE_GOAL_PERCENT = 2.0
@@ -94,8 +94,13 @@ def ct_like_layers(mapping: Mapping, radius_mm: float | None = None) -> Layers:
     starts = np.arange(-2, SKULL_THICKNESS_MM + 2, _FINE_AXIS_MM)
     hu = ct_like_skull_hu(starts + _FINE_AXIS_MM / 2)
     starts, hu = starts[hu >= mapping.bone_from_hu], hu[hu >= mapping.bone_from_hu]
-    bone = [Material(speed_m_s=c, density_kg_m3=rho, attenuation_db_cm_mhz=a) for c, rho, a in np.transpose(mapping.bone(hu))]
-    return Layers((*zip(starts.tolist(), bone, strict=True), (starts[-1] + _FINE_AXIS_MM, mapping.brain)), radius_mm=radius_mm)
+    bone = [
+        Material(speed_m_s=c, density_kg_m3=rho, attenuation_db_cm_mhz=a)
+        for c, rho, a in np.transpose(mapping.bone(hu))
+    ]
+    return Layers(
+        (*zip(starts.tolist(), bone, strict=True), (starts[-1] + _FINE_AXIS_MM, mapping.brain)), radius_mm=radius_mm
+    )
 
 
 def _box(half_width_mm: float, top_mm: float, bottom_mm: float, cell_mm: float = 0.5) -> Grid:

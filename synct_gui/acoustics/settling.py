@@ -98,7 +98,9 @@ class Oscillation:
                 continue
             amplitude = self.amplitude_at(nodes)
             if not np.abs(amplitude).max() < 1e9:  # sources are of order one
-                raise SimulationError("The simulation diverged. Try a finer grid, or a tissue mapping with less contrast.")
+                raise SimulationError(
+                    "The simulation diverged. Try a finer grid, or a tissue mapping with less contrast."
+                )
             history.append(observe(amplitude))
             if len(history) > back and (changed := change(history[-1], history[-1 - back])) < SETTLED_CHANGE:
                 return history[-1]

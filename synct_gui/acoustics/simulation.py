@@ -88,7 +88,9 @@ def require_fit(problem: Problem, cost: Cost) -> None:
         advice = f"{ppw:g} points per wavelength would fit."
     else:
         kwave = problem.settings.solver is SolverName.KWAVE
-        advice = "No grid would fit: " + ("choose the native solver." if kwave else "lower the frequency, or close other programs.")
+        advice = "No grid would fit: " + (
+            "choose the native solver." if kwave else "lower the frequency, or close other programs."
+        )
     raise InputError(
         f"This simulation needs about {cost.memory_bytes / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. {advice}"
     )
@@ -121,7 +123,9 @@ class Simulator:
         elif self._cache.find(self._inputs):
             corrections = self.corrections(settings)
         drive = self._unit_drive(settings.correction, (self._cache.find(self._inputs) or {}).get("transfers"))
-        solved = self._cache.get(lambda: self._solve(drive, progress), self._inputs, hashlib.sha256(drive.data).hexdigest())
+        solved = self._cache.get(
+            lambda: self._solve(drive, progress), self._inputs, hashlib.sha256(drive.data).hexdigest()
+        )
         pressure_pa = drives.source_pressure_pa(self.problem, settings)
         unit = Focus(**{name: _plain(solved[name]) for name in Focus.__dataclass_fields__})
         return Simulation(

@@ -29,14 +29,23 @@ def _fused_step() -> Callable[..., None]:
 
 
 class TorchStepper:
-    def __init__(self, coefficients: Coefficients, nodes: np.ndarray, strengths: np.ndarray, device: str, fused: bool | None = None) -> None:
+    def __init__(
+        self,
+        coefficients: Coefficients,
+        nodes: np.ndarray,
+        strengths: np.ndarray,
+        device: str,
+        fused: bool | None = None,
+    ) -> None:
         """Fusing the step into one kernel needs Triton on a GPU, and a C++ compiler on a CPU."""
         if fused is None:
             fused = device == "cuda" and find_spec("triton") is not None
         self._step = _fused_step() if fused else step
         self._device = device
         self._levels = [torch.zeros(coefficients.own.shape, device=device) for _ in range(2)]
-        self._coefficients = [self._sent(c[REACH:-REACH].ravel()) for c in (coefficients.own, coefficients.spread, coefficients.memory)]
+        self._coefficients = [
+            self._sent(c[REACH:-REACH].ravel()) for c in (coefficients.own, coefficients.spread, coefficients.memory)
+        ]
         self._weights = self._sent(np.array(coefficients.scheme.weights))
         self._nodes = self._sent(nodes.astype(np.int64))
         scaled = (strengths * coefficients.spread.ravel()[nodes]).astype(np.complex64)

@@ -18,7 +18,9 @@ FLOOR = 1e-18
 """Added at every step, because denormal numbers ahead of the wavefront slow some processors a hundredfold."""
 
 
-def updated(at: Callable[[int, int], Any], before: Any, own: Any, spread: Any, memory: Any, weights: Sequence[Any]) -> Any:
+def updated(
+    at: Callable[[int, int], Any], before: Any, own: Any, spread: Any, memory: Any, weights: Sequence[Any]
+) -> Any:
     """The next time level, where at(axis, offset) is the present one, shifted."""
     rings = [
         weight * ((at(0, m) + at(0, -m)) + (at(1, m) + at(1, -m)) + (at(2, m) + at(2, -m)))

@@ -25,10 +25,14 @@ def _check_output(out: Path, *inputs: Path | None) -> None:
 def synthesize(
     mr: Annotated[Path, typer.Argument(help="A T1, or the first echo.", show_default=False)],
     out: OutImage,
-    mr2: Annotated[Path | None, typer.Argument(help="The second echo, for a model that takes two.", show_default=False)] = None,
+    mr2: Annotated[
+        Path | None, typer.Argument(help="The second echo, for a model that takes two.", show_default=False)
+    ] = None,
     model: Model = None,
     skull_only: Annotated[bool, typer.Option("--skull-only", help="Keep only the skull and 2 mm around it.")] = False,
-    overlap: Annotated[float | None, typer.Option(help="Of a ResNet's sliding window. Less is faster.", show_default=False)] = None,
+    overlap: Annotated[
+        float | None, typer.Option(help="Of a ResNet's sliding window. Less is faster.", show_default=False)
+    ] = None,
 ) -> None:
     """Make a synthetic CT in the MR's space, with its uncertainty beside it."""
     from synct_gui.imaging.nifti import read_nifti
@@ -36,7 +40,12 @@ def synthesize(
 
     _check_output(out, mr, mr2)
     with progress_bar() as progress:
-        sct, uncertainty = make_sct([read_nifti(path) for path in (mr, mr2) if path], model, progress.part(0, 0.9, "Making the sCT"), overlap=overlap)
+        sct, uncertainty = make_sct(
+            [read_nifti(path) for path in (mr, mr2) if path],
+            model,
+            progress.part(0, 0.9, "Making the sCT"),
+            overlap=overlap,
+        )
         save_sct(sct, uncertainty, out, skull_only=skull_only)
         notes = describe_sct(sct, model)
     say("\n".join([*notes, f"Written to {out}"]))
@@ -60,7 +69,9 @@ def evaluate(
     ct: Annotated[Path, typer.Option(help="The real CT.", show_default=False)],
     sct: Annotated[Path, typer.Option(help="The synthetic CT.", show_default=False)],
     out: Out,
-    mask: Annotated[Path | None, typer.Option(help="Measure within this mask, in the CT's space.", show_default=False)] = None,
+    mask: Annotated[
+        Path | None, typer.Option(help="Measure within this mask, in the CT's space.", show_default=False)
+    ] = None,
     lesion: Annotated[Path | None, typer.Option(help="Also measure within this one.", show_default=False)] = None,
     threshold: Annotated[float, typer.Option(help="Where bone starts, in HU. The bone-lesion paper uses 150.")] = 400.0,
     register: Annotated[bool, typer.Option("--register", help="Register the sCT to the CT first.")] = False,
@@ -71,6 +82,13 @@ def evaluate(
     with progress_bar() as progress:
         summary = evaluating.evaluate(ct, sct, out, mask, lesion, threshold, progress, register=register)
     regions = {name: summary[key] for name, key in (("Bone", "comparison"), ("Lesion", "lesion")) if key in summary}
-    keys = {"MAE (HU)": "mae_hu", "Mean difference (HU)": "mean_difference_hu", "Dice": "dice", "Surface RMS (mm)": "surface_rms_mm"}
-    rows = [(label, *("–" if r[key] is None else f"{r[key]:.2f}" for r in regions.values())) for label, key in keys.items()]
+    keys = {
+        "MAE (HU)": "mae_hu",
+        "Mean difference (HU)": "mean_difference_hu",
+        "Dice": "dice",
+        "Surface RMS (mm)": "surface_rms_mm",
+    }
+    rows = [
+        (label, *("–" if r[key] is None else f"{r[key]:.2f}" for r in regions.values())) for label, key in keys.items()
+    ]
     print_table(("", *regions), rows, [f"Written to {out}"])

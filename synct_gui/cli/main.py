@@ -15,7 +15,9 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.callback(invoke_without_command=True)
-def _window_by_default(context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+def _window_by_default(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
     """Plan focused ultrasound on a synthetic CT. With no command, open the window. For research only."""
     if version:
         print(__version__)
@@ -25,7 +27,11 @@ def _window_by_default(context: typer.Context, version: Annotated[bool, typer.Op
 
 
 @app.command("open", rich_help_panel="Window")
-def open_files(files: Annotated[list[Path], typer.Argument(help="A plan, or images: each is told by what it holds.", show_default=False)]) -> None:
+def open_files(
+    files: Annotated[
+        list[Path], typer.Argument(help="A plan, or images: each is told by what it holds.", show_default=False)
+    ],
+) -> None:
     """Open the window with a plan or images."""
     from synct_gui.gui.application import run
 
@@ -36,7 +42,9 @@ def open_files(files: Annotated[list[Path], typer.Argument(help="A plan, or imag
 
 @app.command(rich_help_panel="Window")
 def demo(
-    screenshot: Annotated[Path | None, typer.Option(help="Simulate, save the finished window as a picture, and exit.", show_default=False)] = None,
+    screenshot: Annotated[
+        Path | None, typer.Option(help="Simulate, save the finished window as a picture, and exit.", show_default=False)
+    ] = None,
     real_t1: Annotated[bool, typer.Option("--real-t1", help="Open Colin27, a real T1 with no CT, instead.")] = False,
 ) -> None:
     """Open the sample: a simulated head with both skulls."""
@@ -46,7 +54,14 @@ def demo(
 
 
 for _panel, _commands in {
-    "Planning": (planning.rays, planning.simulate, planning.corrections, planning.plan, planning.export, planning.transducers),
+    "Planning": (
+        planning.rays,
+        planning.simulate,
+        planning.corrections,
+        planning.plan,
+        planning.export,
+        planning.transducers,
+    ),
     "Images": (images.synthesize, images.register, images.evaluate),
     "Models": (learning.prepare, learning.train, learning.phantoms),
     "Checks": (validation.validate,),

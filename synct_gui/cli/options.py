@@ -10,7 +10,9 @@ import typer
 
 Triple = tuple[float, float, float]
 Out = Annotated[Path, typer.Option(help="The folder to write to.", show_default=False)]
-Model = Annotated[Path | None, typer.Option(help="A .safetensors model, the paper's best_net_G.pth, or 'starter'.", metavar="FILE")]
+Model = Annotated[
+    Path | None, typer.Option(help="A .safetensors model, the paper's best_net_G.pth, or 'starter'.", metavar="FILE")
+]
 
 
 def _option(kind: Any, panel: str, text: str, default: Any = None, metavar: str | None = None) -> tuple[Any, Any]:
@@ -22,48 +24,84 @@ def _flag(name: str, panel: str, text: str) -> tuple[Any, Any]:
 
 
 SCENE = {
-    "plan": (Annotated[Path | None, typer.Argument(help="A saved plan. Options change it for this run.", show_default=False)], None),
+    "plan": (
+        Annotated[
+            Path | None, typer.Argument(help="A saved plan. Options change it for this run.", show_default=False)
+        ],
+        None,
+    ),
     "ct": _option(Path | None, "Images", "The real CT. Coordinates are then the CT's.", metavar="FILE"),
     "sct": _option(Path | None, "Images", "A synthetic CT, in the MR's space.", metavar="FILE"),
     "mr": _option(Path | None, "Images", "A T1. Without --sct, one is synthesised from it.", metavar="FILE"),
     "model": _option(Path | None, "Images", "The model that synthesises it.", metavar="FILE"),
     "aligned": _flag("--aligned", "Images", "The MR and sCT are already in the CT's space."),
     "target": _option(Triple | None, "Target", "RAS millimetres.", metavar="X Y Z"),
-    "target_name": _option(str | None, "Target", "vim-left, vim-right, mni:X,Y,Z, a label, or a target in the plan or in --targets.", metavar="NAME"),
-    "targets": _option(Path | None, "Target", "Targets and poses from Slicer, ITK, Brainsight or Localite.", metavar="FILE"),
-    "frame": _option(Literal["ct", "mr"] | None, "Target", "Whose coordinates a file of targets uses, where the two differ."),
+    "target_name": _option(
+        str | None,
+        "Target",
+        "vim-left, vim-right, mni:X,Y,Z, a label, or a target in the plan or in --targets.",
+        metavar="NAME",
+    ),
+    "targets": _option(
+        Path | None, "Target", "Targets and poses from Slicer, ITK, Brainsight or Localite.", metavar="FILE"
+    ),
+    "frame": _option(
+        Literal["ct", "mr"] | None, "Target", "Whose coordinates a file of targets uses, where the two differ."
+    ),
     "instrument_offset_mm": _option(float | None, "Target", "From a Localite instrument's origin to the target."),
     "template": _option(Path | None, "Target", "Your own T1 template.", metavar="FILE"),
     "labels": _option(Path | None, "Target", "Labels in the template's space.", metavar="FILE"),
     "label_names": _option(Path | None, "Target", "A number and a name on each line.", metavar="FILE"),
-    "transducer": _option(str | None, "Transducer", "A name from `synct transducers`, or a .json, .ini or .csv file.", metavar="NAME|FILE"),
+    "transducer": _option(
+        str | None, "Transducer", "A name from `synct transducers`, or a .json, .ini or .csv file.", metavar="NAME|FILE"
+    ),
     "frequency_khz": _option(float | None, "Transducer", "In place of the transducer's own."),
     "tilt": _option(tuple[float, float] | None, "Transducer", "Degrees about world x, then world y.", metavar="RX RY"),
-    "best_tilt": _flag("--best-tilt", "Transducer", "The tilt within ±10° with the most active elements; for a bowl, the best entry."),
+    "best_tilt": _flag(
+        "--best-tilt", "Transducer", "The tilt within ±10° with the most active elements; for a bowl, the best entry."
+    ),
     "entry": _option(Triple | None, "Transducer", "Aim through this point.", metavar="X Y Z"),
     "standoff_mm": _option(float | None, "Transducer", "Back the device off along its axis."),
-    "steer": _option(Triple | None, "Transducer", "Move the electronic focus from the geometric one by this many mm.", metavar="X Y Z"),
+    "steer": _option(
+        Triple | None,
+        "Transducer",
+        "Move the electronic focus from the geometric one by this many mm.",
+        metavar="X Y Z",
+    ),
     "elements_off": _option(str | None, "Transducer", "Elements to switch off, such as 0-9,42.", metavar="LIST"),
-    "active_rule": _option(Literal["20-degrees", "kranion"] | None, "Transducer", "Which elements the averages and maps count."),
+    "active_rule": _option(
+        Literal["20-degrees", "kranion"] | None, "Transducer", "Which elements the averages and maps count."
+    ),
 }
 SOLVER = {
     "ppw": _option(float | None, "Solver", "Points per wavelength in water, in place of the grid's."),
     "solver": _option(Literal["native", "kwave"] | None, "Solver", "Native by default."),
     "device": _option(Literal["auto", "cpu", "cuda"] | None, "Solver", "A CUDA GPU is used if there is one."),
-    "kwave_setup": _option(Literal["off-grid", "paper"] | None, "Solver", "Off-grid sources by default, or the paper's staircased bowls."),
+    "kwave_setup": _option(
+        Literal["off-grid", "paper"] | None, "Solver", "Off-grid sources by default, or the paper's staircased bowls."
+    ),
     "kwave_binary": _option(Path | None, "Solver", "k-Wave's C++ program, if it is not on the PATH.", metavar="FILE"),
 }
 SOLVE = {
     "grid": _option(Literal["draft", "standard", "fine"] | None, "Solver", "Standard by default."),
     **SOLVER,
-    "extent": _option(Literal["beam", "head"] | None, "Solver", "The beam's path (default), or the whole head with its echoes."),
-    "mapping": _option(str | None, "Solver", "From HU to bone: paper (default), k-plan, marsac, mcdannold or a .json file.", metavar="NAME|FILE"),
+    "extent": _option(
+        Literal["beam", "head"] | None, "Solver", "The beam's path (default), or the whole head with its echoes."
+    ),
+    "mapping": _option(
+        str | None,
+        "Solver",
+        "From HU to bone: paper (default), k-plan, marsac, mcdannold or a .json file.",
+        metavar="NAME|FILE",
+    ),
     "air_as_water": _flag("--air-as-water", "Solver", "Flood the sinuses, as the paper does."),
 }
 DRIVE = {
     "correction": _option(Literal["none", "ray", "time-reversal"] | None, "Drive", "None by default."),
     "source_pressure_pa": _option(float | None, "Drive", "Amplitude at the elements' surface; 60000 by default."),
-    "free_field_peak_pa": _option(float | None, "Drive", "Set the drive by a peak amplitude measured in water instead."),
+    "free_field_peak_pa": _option(
+        float | None, "Drive", "Set the drive by a peak amplitude measured in water instead."
+    ),
 }
 
 
@@ -73,11 +111,17 @@ def with_options(**groups: dict[str, tuple[Any, Any]]) -> Callable[[Callable[...
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(**values: Any) -> None:
-            command(**{group: {name: values.pop(name) for name in options} for group, options in groups.items()}, **values)
+            command(
+                **{group: {name: values.pop(name) for name in options} for group, options in groups.items()}, **values
+            )
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         own = [p.replace(kind=keyword) for p in inspect.signature(command).parameters.values() if p.name not in groups]
-        shared = [inspect.Parameter(name, keyword, default=default, annotation=kind) for options in groups.values() for name, (kind, default) in options.items()]
+        shared = [
+            inspect.Parameter(name, keyword, default=default, annotation=kind)
+            for options in groups.values()
+            for name, (kind, default) in options.items()
+        ]
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
         return run

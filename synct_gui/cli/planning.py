@@ -15,10 +15,20 @@ if TYPE_CHECKING:
     from synct_gui.workflows.plan_files import OpenPlan
 
 Values = dict[str, Any]
-Cache = Annotated[Path | None, typer.Option(help="Keep solves in this folder, and reuse them.", metavar="DIR", rich_help_panel="Solver")]
+Cache = Annotated[
+    Path | None,
+    typer.Option(help="Keep solves in this folder, and reuse them.", metavar="DIR", rich_help_panel="Solver"),
+]
 
 
-def _load(scene: Values, folder: Path, progress: Progress, solve: Values | None = None, drive: Values | None = None, with_results: bool = False) -> "OpenPlan":
+def _load(
+    scene: Values,
+    folder: Path,
+    progress: Progress,
+    solve: Values | None = None,
+    drive: Values | None = None,
+    with_results: bool = False,
+) -> "OpenPlan":
     from dataclasses import replace
 
     from synct_gui.acoustics.settings import DriveSettings, SolveSettings
@@ -27,7 +37,10 @@ def _load(scene: Values, folder: Path, progress: Progress, solve: Values | None 
     from synct_gui.workflows.scenes import Scene, given, load_scene
 
     require_writable(folder)
-    solve, drive = {name: value for name, value in given(**solve or {}).items() if value is not False}, given(**drive or {})
+    solve, drive = (
+        {name: value for name, value in given(**solve or {}).items() if value is not False},
+        given(**drive or {}),
+    )
     if "mapping" in solve:
         solve["mapping"] = load_mapping(solve["mapping"])
     if "grid" in solve:
@@ -38,20 +51,32 @@ def _load(scene: Values, folder: Path, progress: Progress, solve: Values | None 
     DriveSettings.checked(**drive)
     opened = load_scene(Scene(**scene), progress, with_results=with_results)
     plan = opened.plans.current
-    return replace(opened, plans=opened.plans.with_current(plan.changed(solve=plan.solve.changed(**solve), drive=plan.drive.changed(**drive))))
+    return replace(
+        opened,
+        plans=opened.plans.with_current(
+            plan.changed(solve=plan.solve.changed(**solve), drive=plan.drive.changed(**drive))
+        ),
+    )
 
 
 def _report(summary: Values, result: "Result", folder: Path) -> None:
     from synct_gui.export.summaries import table_rows
 
-    print_table(("", "rCT", "sCT", "Difference"), table_rows(summary), [*result.notes, result.case.caption, f"Written to {folder}"])
+    print_table(
+        ("", "rCT", "sCT", "Difference"),
+        table_rows(summary),
+        [*result.notes, result.case.caption, f"Written to {folder}"],
+    )
 
 
 @with_options(scene=SCENE)
 def rays(
     scene: Values,
     out: Out,
-    metric: Annotated[Literal["sdr", "thickness", "incidence", "active", "phase", "uncertainty", "air"], typer.Option(help="What the map shows.")] = "sdr",
+    metric: Annotated[
+        Literal["sdr", "thickness", "incidence", "active", "phase", "uncertainty", "air"],
+        typer.Option(help="What the map shows."),
+    ] = "sdr",
 ) -> None:
     """Measure each skull along every element's ray."""
     from synct_gui.export.folders import export_rays
@@ -88,7 +113,10 @@ def simulate(
         say(str(simulating.forecast(case, plan)))
         if dry_run:
             return
-        result, measured = simulating.simulate(case, plan, ArrayCache(cache, 1e6), progress.part(0.2, 0.95)), measure(case, plan)
+        result, measured = (
+            simulating.simulate(case, plan, ArrayCache(cache, 1e6), progress.part(0.2, 0.95)),
+            measure(case, plan),
+        )
         export_fields(result, measured, out, progress.part(0.95, 1, "Writing"), rms=rms)
     _report(summaries.merged(summaries.ray_summary(measured), summaries.field_summary(result)), result, out)
 
@@ -104,13 +132,20 @@ def corrections(scene: Values, drive: Values, solve: Values, out: Out, cache: Ca
     with progress_bar() as progress:
         opened = _load(scene, out, progress.part(0, 0.2), solve, drive)
         say(str(simulating.forecast(opened.case, opened.plans.current, solves=1)))
-        result = simulating.compare_corrections(opened.case, opened.plans.current, ArrayCache(cache), progress.part(0.2, 1))
+        result = simulating.compare_corrections(
+            opened.case, opened.plans.current, ArrayCache(cache), progress.part(0.2, 1)
+        )
         export_corrections(result, out)
     _report(correction_summary(result), result, out)
 
 
 @with_options(scene=SCENE, drive=DRIVE, solve=SOLVE)
-def plan(scene: Values, drive: Values, solve: Values, out: Annotated[Path, typer.Option(help="The .synct file to write.", show_default=False)]) -> None:
+def plan(
+    scene: Values,
+    drive: Values,
+    solve: Values,
+    out: Annotated[Path, typer.Option(help="The .synct file to write.", show_default=False)],
+) -> None:
     """Save a scene as a plan, with its sCT and registration."""
     from synct_gui.plan.file import PLAN_ENDING, write_plan
 
@@ -125,8 +160,16 @@ def plan(scene: Values, drive: Values, solve: Values, out: Annotated[Path, typer
 @with_options(scene=SCENE)
 def export(
     scene: Values,
-    what: Annotated[Literal["targets", "kranion", "meshes", "sct", "skull", "dicom"], typer.Option(help="'skull' is the sCT with only its bone.", show_default=False)],
-    out: Annotated[Path, typer.Option(help="A file for targets, sct and skull, whose ending picks the format; else a folder.", show_default=False)],
+    what: Annotated[
+        Literal["targets", "kranion", "meshes", "sct", "skull", "dicom"],
+        typer.Option(help="'skull' is the sCT with only its bone.", show_default=False),
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="A file for targets, sct and skull, whose ending picks the format; else a folder.", show_default=False
+        ),
+    ],
 ) -> None:
     """Write targets, Kranion's files, meshes or the sCT for another program."""
     from synct_gui.workflows import exchange

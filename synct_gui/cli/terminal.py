@@ -23,7 +23,9 @@ def progress_bar() -> Iterator[Progress]:
         def log(fraction: float, message: str) -> None:
             nonlocal last_s, last_stage
             stage = "".join(letter for letter in message if not letter.isdigit())
-            if time.monotonic() - last_s > (_LOG_EVERY_S if stage == last_stage else 2) or ("left" in message and stage != last_stage):
+            if time.monotonic() - last_s > (_LOG_EVERY_S if stage == last_stage else 2) or (
+                "left" in message and stage != last_stage
+            ):
                 last_s, last_stage = time.monotonic(), stage
                 say(f"{fraction:4.0%} {message}")
 
@@ -32,7 +34,12 @@ def progress_bar() -> Iterator[Progress]:
     from rich import progress as bars
     from rich.console import Console
 
-    columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn(), bars.TextColumn("{task.description}", markup=False))
+    columns = (
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+    )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=1)
         yield Progress(lambda fraction, message: bar.update(task, completed=fraction, description=message))
@@ -44,7 +51,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], notes: I
     from rich.table import Column, Table
 
     console = Console(markup=False, highlight=False, emoji=False)
-    table = Table(*(Column(heading, justify="right" if index else "left") for index, heading in enumerate(headings)), box=box.SIMPLE_HEAD)
+    table = Table(
+        *(Column(heading, justify="right" if index else "left") for index, heading in enumerate(headings)),
+        box=box.SIMPLE_HEAD,
+    )
     for row in rows:
         table.add_row(*row)
     console.print(table)

@@ -15,8 +15,12 @@ from synct_gui.core.errors import InputError
 @with_options(solver_options=SOLVER)
 def validate(
     solver_options: dict[str, Any],
-    only: Annotated[str, typer.Option(help="Run the cases whose name holds this, such as itrusst-4 or bowl.", show_default=False)] = "",
-    out: Annotated[Path | None, typer.Option(help="Also write summary.json to this folder.", show_default=False)] = None,
+    only: Annotated[
+        str, typer.Option(help="Run the cases whose name holds this, such as itrusst-4 or bowl.", show_default=False)
+    ] = "",
+    out: Annotated[
+        Path | None, typer.Option(help="Also write summary.json to this folder.", show_default=False)
+    ] = None,
 ) -> None:
     """Check the solver against exact solutions and the ITRUSST benchmarks. Exits with 1 if a goal is missed."""
     from synct_gui.acoustics.reference_cases import POSITION_GOAL_MM, PRESSURE_GOAL_PERCENT, reference_cases
@@ -29,9 +33,19 @@ def validate(
     if not cases:
         raise InputError(f"No case's name holds {only}. There are: {', '.join(reference_cases())}.")
     with progress_bar() as progress:
-        outcomes = {name: case.run(settings, progress.part(n / len(cases), (n + 1) / len(cases), name)) for n, (name, case) in enumerate(cases.items())}
+        outcomes = {
+            name: case.run(settings, progress.part(n / len(cases), (n + 1) / len(cases), name))
+            for n, (name, case) in enumerate(cases.items())
+        }
     rows = [
-        (name, f"{o.ppw:g}", f"{o.exact_peak:.3f}", f"{o.pressure_error_percent:+.2f}", f"{o.position_error_mm:.2f}", "met" if o.passed else "MISSED")
+        (
+            name,
+            f"{o.ppw:g}",
+            f"{o.exact_peak:.3f}",
+            f"{o.pressure_error_percent:+.2f}",
+            f"{o.position_error_mm:.2f}",
+            "met" if o.passed else "MISSED",
+        )
         for name, o in outcomes.items()
     ]
     goal = f"Goal: {PRESSURE_GOAL_PERCENT:g}% in focal pressure and {POSITION_GOAL_MM:g} mm. Gain is the exact peak over the surface pressure."

@@ -33,7 +33,9 @@ def surface_points_mm(hu: Volume, threshold_hu: float, region: np.ndarray) -> np
     """Where the image crosses the threshold between two neighbouring voxels of the region."""
     above, crossings = hu.data >= threshold_hu, []
     for axis in range(3):
-        here, following = (tuple(side if a == axis else slice(None) for a in range(3)) for side in (slice(-1), slice(1, None)))
+        here, following = (
+            tuple(side if a == axis else slice(None) for a in range(3)) for side in (slice(-1), slice(1, None))
+        )
         crossed = (above[here] != above[following]) & region[here] & region[following]
         first, second = hu.data[here][crossed], hu.data[following][crossed]
         crossings.append(np.argwhere(crossed) + np.outer((threshold_hu - first) / (second - first), np.eye(3)[axis]))
@@ -59,7 +61,9 @@ class ImagePair:
     def _dice(self, region: np.ndarray) -> float | None:
         return overlap(*((image.data >= self.threshold_hu) & region for image in (self.ct, self.sct)))
 
-    def errors(self, mask: Volume | None = None, *, surface_margin_mm: float = 0.0, within: np.ndarray | None = None) -> ImageErrors:
+    def errors(
+        self, mask: Volume | None = None, *, surface_margin_mm: float = 0.0, within: np.ndarray | None = None
+    ) -> ImageErrors:
         """With no mask, HU errors are over the CT's bone and the rest over all that is covered, or `within` that."""
         region = self.covered if within is None else self.covered & within
         if mask is None:
@@ -69,9 +73,17 @@ class ImagePair:
         if not measured.any():
             raise InputError("There is nothing to compare: no voxel of the mask, or no bone, lies in both images.")
         difference = self.sct.data[measured].astype(float) - self.ct.data[measured]
-        around = self.covered & morphology.dilated(region, self.ct.grid.spacing_mm, surface_margin_mm) if surface_margin_mm else region
+        around = (
+            self.covered & morphology.dilated(region, self.ct.grid.spacing_mm, surface_margin_mm)
+            if surface_margin_mm
+            else region
+        )
         return ImageErrors(
-            float(np.abs(difference).mean()), float(difference.mean()), self._dice(region), self._surface_rms_mm(around), difference.size
+            float(np.abs(difference).mean()),
+            float(difference.mean()),
+            self._dice(region),
+            self._surface_rms_mm(around),
+            difference.size,
         )
 
     def _surface_rms_mm(self, region: np.ndarray) -> float | None:
@@ -79,5 +91,8 @@ class ImagePair:
         real, synthetic = (surface_points_mm(image, self.threshold_hu, region) for image in (self.ct, self.sct))
         if not (len(real) and len(synthetic)):
             return None
-        distances = [KDTree(to, balanced_tree=False).query(start, workers=-1)[0] for start, to in ((real, synthetic), (synthetic, real))]
+        distances = [
+            KDTree(to, balanced_tree=False).query(start, workers=-1)[0]
+            for start, to in ((real, synthetic), (synthetic, real))
+        ]
         return float(np.sqrt(np.mean(np.concatenate(distances) ** 2)))

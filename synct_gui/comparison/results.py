@@ -61,4 +61,6 @@ def difference_map_percent(rct: Simulation, sct: Simulation) -> Volume:
     """Of the rCT's peak, on its grid, where both fields are known. The two grids share their nodes."""
     real = rct.amplitude_pa.data
     synthetic = resample(sct.amplitude_pa, rct.amplitude_pa.grid, NEAREST).data
-    return rct.amplitude_pa.with_data((synthetic - real) * ((real > 0) & (synthetic > 0)) * np.float32(100 / rct.focus.peak))
+    return rct.amplitude_pa.with_data(
+        (synthetic - real) * ((real > 0) & (synthetic > 0)) * np.float32(100 / rct.focus.peak)
+    )

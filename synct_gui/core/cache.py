@@ -28,7 +28,10 @@ class ArrayCache:
         key = _key(inputs)
         if key not in self._entries and self._folder:
             # A missing or damaged file is only a result to compute again.
-            with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(self._folder / f"{key}.npz") as file:
+            with (
+                suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+                np.load(self._folder / f"{key}.npz") as file,
+            ):
                 self._remember(key, dict(file))
         if key in self._entries:
             self._entries.move_to_end(key)
@@ -46,7 +49,10 @@ class ArrayCache:
 
     def _remember(self, key: str, arrays: Arrays) -> None:
         self._entries[key] = arrays
-        while len(self._entries) > 1 and sum(a.nbytes for entry in self._entries.values() for a in entry.values()) > self._budget:
+        while (
+            len(self._entries) > 1
+            and sum(a.nbytes for entry in self._entries.values() for a in entry.values()) > self._budget
+        ):
             self._entries.popitem(last=False)
 
 

@@ -28,7 +28,9 @@ def distance_to(mask: np.ndarray, spacing_mm: ArrayLike, limit_mm: float) -> np.
 def signed_distance(mask: np.ndarray, spacing_mm: float, limit_mm: float) -> np.ndarray:
     """Distance from the mask's boundary: positive outside, negative inside."""
     half = np.float32(spacing_mm / 2)
-    return np.where(mask, half - distance_to(~mask, spacing_mm, limit_mm), distance_to(mask, spacing_mm, limit_mm) - half)
+    return np.where(
+        mask, half - distance_to(~mask, spacing_mm, limit_mm), distance_to(mask, spacing_mm, limit_mm) - half
+    )
 
 
 def dilated(mask: np.ndarray, spacing_mm: ArrayLike, radius_mm: float) -> np.ndarray:

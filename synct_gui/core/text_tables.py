@@ -64,7 +64,9 @@ def _rows_under(path: Path, header: list[str | None], rows: list[tuple[int, list
         if any(cells[len(header) :]):
             raise InputError(f"{path}, line {line}: has more cells than there are headings.")
         cells += [""] * (len(header) - len(cells))
-        table.append(TableRow(f"{path}, line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if name}))
+        table.append(
+            TableRow(f"{path}, line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if name})
+        )
     if not table:
         raise InputError(f"{path}: has headings but no rows.")
     return table

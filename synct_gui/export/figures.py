@@ -30,7 +30,11 @@ def save_figure(figure: Figure, caption: str, path: Path) -> None:
 
 def _dots(axes: Axes, result: RayResult, colours: np.ndarray, title: str) -> None:
     places, radius = styles.map_layout(result.plan.transducer)
-    axes.add_collection(EllipseCollection(2 * radius, 2 * radius, 0, units="xy", offsets=places, offset_transform=axes.transData, facecolors=colours))
+    axes.add_collection(
+        EllipseCollection(
+            2 * radius, 2 * radius, 0, units="xy", offsets=places, offset_transform=axes.transData, facecolors=colours
+        )
+    )
     axes.set(xlim=(-1.13, 1.13), ylim=(-1.13, 1.13), aspect="equal", title=title)
     axes.set_axis_off()
     _sides(axes, AXIAL, "0.4")
@@ -52,17 +56,35 @@ def element_map(result: RayResult, metric: str = "sdr") -> Figure:
     figure = Figure(figsize=(max(6, 4 * (2 * count - 1)), 5), layout="constrained")
     panels = list(figure.subplots(1, 2 * count - 1, squeeze=False)[0])
     for axes, (kind, metrics) in zip(panels, result.skulls.items(), strict=False):
-        _dots(axes, result, style.colours(metrics), f"{SKULL_NAMES[kind]}: {metrics.active.sum()} of {len(metrics.active)} active")
+        _dots(
+            axes,
+            result,
+            style.colours(metrics),
+            f"{SKULL_NAMES[kind]}: {metrics.active.sum()} of {len(metrics.active)} active",
+        )
         if style.categories:
             _legend(axes, list(style.categories))
     if not style.categories:
         label = style.label + "; grey is inactive" * style.dims_inactive
-        figure.colorbar(ScalarMappable(Normalize(*style.limits), style.colormap), ax=panels[:count], location="bottom", shrink=0.6, aspect=40, label=label)
+        figure.colorbar(
+            ScalarMappable(Normalize(*style.limits), style.colormap),
+            ax=panels[:count],
+            location="bottom",
+            shrink=0.6,
+            aspect=40,
+            label=label,
+        )
     if count == 2:
         rct, sct = result.skulls[RCT].active, result.skulls[SCT].active
         classes = agreement(rct, sct)
         _dots(panels[2], result, styles.agreement_colours(classes), f"Agreement: {np.mean(rct == sct):.1%}")
-        _legend(panels[2], [(f"{name} ({np.sum(classes == kind)})", colour) for kind, (name, colour) in styles.AGREEMENT_STYLES.items()])
+        _legend(
+            panels[2],
+            [
+                (f"{name} ({np.sum(classes == kind)})", colour)
+                for kind, (name, colour) in styles.AGREEMENT_STYLES.items()
+            ],
+        )
     return figure
 
 
@@ -71,19 +93,46 @@ def pressure_figure(result: FieldResult, difference_percent: Volume | None, focu
     aim = result.plan.pose.aim_mm
     highest_kpa = max(field.focus.peak for field in result.skulls.values()) / 1e3
     rows = [
-        (SKULL_NAMES[kind], kind, field.amplitude_pa, 1e-3, styles.PRESSURE_COLOURS, Normalize(0, highest_kpa), "Amplitude (kPa)")
+        (
+            SKULL_NAMES[kind],
+            kind,
+            field.amplitude_pa,
+            1e-3,
+            styles.PRESSURE_COLOURS,
+            Normalize(0, highest_kpa),
+            "Amplitude (kPa)",
+        )
         for kind, field in result.skulls.items()
     ]
     if difference_percent:
-        reach = max(1.0, float(np.abs(cut(difference_percent, CORONAL.pixels(aim, focus_width_mm / 100, 100, 100))).max()))
-        rows.append(("sCT − rCT", RCT, difference_percent, 1, styles.DIFFERENCE_COLOURS, Normalize(-reach, reach), "% of the rCT's peak"))
+        reach = max(
+            1.0, float(np.abs(cut(difference_percent, CORONAL.pixels(aim, focus_width_mm / 100, 100, 100))).max())
+        )
+        rows.append(
+            (
+                "sCT − rCT",
+                RCT,
+                difference_percent,
+                1,
+                styles.DIFFERENCE_COLOURS,
+                Normalize(-reach, reach),
+                "% of the rCT's peak",
+            )
+        )
     views = [(CORONAL, 220.0), *((plane, focus_width_mm) for plane in (AXIAL, CORONAL, SAGITTAL))]
     figure = Figure(figsize=(13, 3.05 * len(rows) + 0.6), layout="constrained")
-    for panels, (name, kind, volume, scale, colormap, norm, unit) in zip(figure.subplots(len(rows), 4, squeeze=False), rows, strict=True):
+    for panels, (name, kind, volume, scale, colormap, norm, unit) in zip(
+        figure.subplots(len(rows), 4, squeeze=False), rows, strict=True
+    ):
         for axes, (plane, width_mm) in zip(panels, views, strict=True):
-            pixels, extent = plane.pixels(aim, width_mm / _PIXELS, _PIXELS, _PIXELS), np.array([-1, 1, -1, 1]) * width_mm / 2
+            pixels, extent = (
+                plane.pixels(aim, width_mm / _PIXELS, _PIXELS, _PIXELS),
+                np.array([-1, 1, -1, 1]) * width_mm / 2,
+            )
             low, high = styles.CT_WINDOW_HU
-            axes.imshow(cut(result.case.skulls[kind].anatomy.hu, pixels, AIR_HU), "gray", vmin=low, vmax=high, extent=extent)
+            axes.imshow(
+                cut(result.case.skulls[kind].anatomy.hu, pixels, AIR_HU), "gray", vmin=low, vmax=high, extent=extent
+            )
             values = scale * cut(volume, pixels)
             axes.imshow(values, colormap, norm, alpha=np.clip(8 * np.abs(values) / norm.vmax, 0, 1), extent=extent)
             axes.plot(0, 0, "+", color=styles.GREEN, markersize=7)

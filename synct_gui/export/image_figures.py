@@ -50,7 +50,9 @@ def loss_curves(history: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     losses, validation = figure.subplots(1, 2)
     for name in history.columns.drop(["step", "validation_mae_hu"]):
-        losses.plot(history["step"], history[name].rolling(max(1, len(history) // 50), min_periods=1).mean(), label=name)
+        losses.plot(
+            history["step"], history[name].rolling(max(1, len(history) // 50), min_periods=1).mean(), label=name
+        )
     losses.set(xlabel="Step", ylabel="Weighted loss, smoothed", yscale="log")
     if losses.lines:
         losses.legend(frameon=False)

@@ -20,7 +20,12 @@ def write_skull_parameters(result: RayResult, kind: str, path: Path) -> None:
     count = len(metrics.sdr)
     ratios = [np.where(metrics.active_kranion, values, np.nan) for values in (metrics.sdr_centre, metrics.sdr)]
     speeds = [np.full(count, speed) for speed in (settings.average_speed_m_s, *[settings.cortical_speed_m_s] * 2)]
-    rows = np.nan_to_num(np.column_stack([*ratios, metrics.incidence_deg, metrics.normal_thickness_mm, metrics.refracted_path_mm, *speeds]), nan=-1)
+    rows = np.nan_to_num(
+        np.column_stack(
+            [*ratios, metrics.incidence_deg, metrics.normal_thickness_mm, metrics.refracted_path_mm, *speeds]
+        ),
+        nan=-1,
+    )
     lines = [f"Skull parameters ({_mark(result)})", f"NumberOfChannels = {count}", "", "\t".join(_HEADINGS.split())]
     for channel, (row, transmission) in enumerate(zip(rows, metrics.transmission, strict=True)):
         lines.append("\t".join([str(channel), *(f"{value:.3f}" for value in row), f"{transmission:.6f}", ""]))

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 
 from synct_gui.comparison.results import Agreement
+from synct_gui.plan.case import RCT, SCT
 from synct_gui.rays.metrics import RayMetrics
 from synct_gui.transducers.transducer import Transducer
 
@@ -19,6 +20,7 @@ AGREEMENT_STYLES = {
     Agreement.RCT_ONLY: ("rCT only", ORANGE),
     Agreement.SCT_ONLY: ("sCT only", PINK),
 }
+SKULL_COLOURS = {RCT: ORANGE, SCT: PINK}
 PRESSURE_COLOURS, DIFFERENCE_COLOURS = "inferno", "RdBu_r"
 CT_WINDOW_HU = (-300.0, 2000.0)
 
@@ -40,7 +42,9 @@ class MetricStyle:
             return to_rgba_array([colour for _, colour in self.categories])[values.astype(int)]
         low, high = self.limits
         shown = np.isfinite(values) & (metrics.active | (not self.dims_inactive))
-        return np.where(shown[:, None], colormaps[self.colormap]((np.nan_to_num(values) - low) / (high - low)), to_rgba_array(GREY))
+        return np.where(
+            shown[:, None], colormaps[self.colormap]((np.nan_to_num(values) - low) / (high - low)), to_rgba_array(GREY)
+        )
 
 
 METRIC_STYLES = {
@@ -49,7 +53,9 @@ METRIC_STYLES = {
     "incidence": MetricStyle("Incidence (°)", lambda m: m.incidence_deg, (0, 35), "viridis_r", dims_inactive=False),
     "active": MetricStyle("Active", lambda m: m.active, categories=(("inactive", GREY), ("active", BLUE))),
     "phase": MetricStyle("Kranion's phase (rad)", lambda m: m.kranion_phase_rad, (-np.pi, np.pi), "twilight"),
-    "uncertainty": MetricStyle("sCT uncertainty (HU·mm)", lambda m: m.uncertainty_hu_mm, (0, 1500), "magma", dims_inactive=False),
+    "uncertainty": MetricStyle(
+        "sCT uncertainty (HU·mm)", lambda m: m.uncertainty_hu_mm, (0, 1500), "magma", dims_inactive=False
+    ),
     "air": MetricStyle("Crosses air", lambda m: m.crosses_air, categories=(("clear", GREY), ("crosses air", ORANGE))),
 }
 

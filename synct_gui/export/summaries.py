@@ -48,15 +48,23 @@ def field_summary(result: FieldResult) -> Summary:
 
 
 def correction_summary(result: CorrectionResult) -> Summary:
-    summary: Summary = {kind: {"target_pressure_by_correction_pa": found.target_pressure_pa} for kind, found in result.skulls.items()}
+    summary: Summary = {
+        kind: {"target_pressure_by_correction_pa": found.target_pressure_pa} for kind, found in result.skulls.items()
+    }
     if len(result.skulls) == 2:
         rct, sct = result.skulls[RCT].drive_pa, result.skulls[SCT].drive_pa
-        summary["comparison"] = {"phase_difference_by_correction_rad": {kind: phase_difference_rad(rct[kind], sct[kind]) for kind in rct}}
+        summary["comparison"] = {
+            "phase_difference_by_correction_rad": {kind: phase_difference_rad(rct[kind], sct[kind]) for kind in rct}
+        }
     return summary
 
 
 def merged(*summaries: Summary) -> Summary:
-    return {key: {name: value for summary in summaries for name, value in summary.get(key, {}).items()} for s in summaries for key in s}
+    return {
+        key: {name: value for summary in summaries for name, value in summary.get(key, {}).items()}
+        for s in summaries
+        for key in s
+    }
 
 
 def write_json(content: Mapping[str, Any], path: Path) -> None:

@@ -47,7 +47,9 @@ def _coordinates(prefix: str, points_mm: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _labels(case: Case) -> dict[str, object]:
-    return ({"sct_model": case.model_label} if SCT in case.skulls else {}) | ({"data": "simulated"} if case.is_simulated else {})
+    return ({"sct_model": case.model_label} if SCT in case.skulls else {}) | (
+        {"data": "simulated"} if case.is_simulated else {}
+    )
 
 
 def write_elements(result: RayResult, path: Path) -> None:

@@ -63,13 +63,22 @@ def _read_markups(text: str, _offset_mm: float | None) -> Iterator[Trajectory]:
         for point in markup.get("controlPoints", []):
             if point.get("positionStatus", "defined") == "defined":
                 axes = np.reshape(point.get("orientation", ras_from_file[:3, :3]), (3, 3)).astype(float)
-                yield Trajectory(str(point.get("label", "")), ras_from_file @ transforms.affine(axes, np.reshape(point["position"], 3)))
+                yield Trajectory(
+                    str(point.get("label", "")),
+                    ras_from_file @ transforms.affine(axes, np.reshape(point["position"], 3)),
+                )
 
 
 def _write_markups(trajectories: Sequence[Trajectory]) -> str:
     in_lps = [(trajectory.name, LPS_FROM_RAS @ trajectory.world_from_target) for trajectory in trajectories]
     points = [
-        {"id": str(number), "label": name, "position": m[:3, 3].tolist(), "orientation": m[:3, :3].ravel().tolist(), "positionStatus": "defined"}
+        {
+            "id": str(number),
+            "label": name,
+            "position": m[:3, 3].tolist(),
+            "orientation": m[:3, :3].ravel().tolist(),
+            "positionStatus": "defined",
+        }
         for number, (name, m) in enumerate(in_lps, start=1)
     ]
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
@@ -88,7 +97,9 @@ def _read_fcsv(text: str, _offset_mm: float | None) -> Iterator[Trajectory]:
             position = _numbers([row.get(name, "") for name in "xyz"], f"line {line}")
             angle_deg, *axis = _numbers([row[name] for name in ("ow", "ox", "oy", "oz")], f"line {line}")
             turn = Rotation.from_rotvec(angle_deg * transforms.unit(axis) if any(axis) else np.zeros(3), degrees=True)
-            yield Trajectory(row.get("label", ""), transforms.affine(turn.as_matrix(), transforms.apply(ras_from_file, position)))
+            yield Trajectory(
+                row.get("label", ""), transforms.affine(turn.as_matrix(), transforms.apply(ras_from_file, position))
+            )
 
 
 def _write_fcsv(trajectories: Sequence[Trajectory]) -> str:
@@ -116,7 +127,9 @@ def _read_itk(text: str, _offset_mm: float | None) -> Iterator[Trajectory]:
         values = dict(re.findall(r"^\s*(\w+)\s*:(.*)$", block, re.MULTILINE))
         linear, shift = np.split(_numbers(values["Parameters"].split(), "Parameters").reshape(12), [9])
         linear, centre = linear.reshape(3, 3), _numbers(values["FixedParameters"].split(), "FixedParameters").reshape(3)
-        yield Trajectory("", np.linalg.inv(LPS_FROM_RAS @ transforms.affine(linear, shift + centre - linear @ centre) @ LPS_FROM_RAS))
+        yield Trajectory(
+            "", np.linalg.inv(LPS_FROM_RAS @ transforms.affine(linear, shift + centre - linear @ centre) @ LPS_FROM_RAS)
+        )
 
 
 def itk_text(world_from_moving: Sequence[np.ndarray]) -> str:
@@ -125,7 +138,12 @@ def itk_text(world_from_moving: Sequence[np.ndarray]) -> str:
     for index, matrix in enumerate(world_from_moving):
         stored = LPS_FROM_RAS @ np.linalg.inv(matrix) @ LPS_FROM_RAS
         parameters = " ".join(f"{value:.17g}" for value in (*stored[:3, :3].ravel(), *stored[:3, 3]))
-        lines += [f"#Transform {index}", "Transform: AffineTransform_double_3_3", f"Parameters: {parameters}", "FixedParameters: 0 0 0"]
+        lines += [
+            f"#Transform {index}",
+            "Transform: AffineTransform_double_3_3",
+            f"Parameters: {parameters}",
+            "FixedParameters: 0 0 0",
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -135,7 +153,9 @@ def _read_brainsight(text: str, _offset_mm: float | None) -> Iterator[Trajectory
     if not system:
         raise InputError("it is neither a Brainsight export, which names its coordinate system, nor an ITK transform.")
     if not system[1].casefold().startswith("nifti"):
-        raise InputError(f"its coordinate system is {system[1].strip()}. Export it from Brainsight in NIfTI coordinates.")
+        raise InputError(
+            f"its coordinate system is {system[1].strip()}. Export it from Brainsight in NIfTI coordinates."
+        )
     columns: list[str] = []
     for line, row in enumerate(text.splitlines(), start=1):
         cells = [cell.strip() for cell in row.split("\t")]
@@ -159,7 +179,11 @@ def _write_brainsight(trajectories: Sequence[Trajectory]) -> str:
     ]
     for trajectory in trajectories:
         matrix = trajectory.world_from_target
-        lines.append("\t".join([_inert(trajectory.name), *(f"{value:.8f}" for value in (*matrix[:3, 3], *matrix[:3, :3].T.ravel()))]))
+        lines.append(
+            "\t".join(
+                [_inert(trajectory.name), *(f"{value:.8f}" for value in (*matrix[:3, 3], *matrix[:3, :3].T.ravel()))]
+            )
+        )
     return "\n".join(lines) + "\n"
 
 
@@ -174,17 +198,29 @@ def _read_localite(text: str, offset_mm: float | None) -> Iterator[Trajectory]:
         return transforms.apply(ras_from_file, _numbers([values[f"data{n}"] for n in range(3)], "ColVec3D"))
 
     def markers(tag: str) -> dict[str | None, ElementTree.Element]:
-        return {item.get("index"): marker for item in root.findall(tag) for marker in item.findall("Marker") if marker.get("set") != "false"}
+        return {
+            item.get("index"): marker
+            for item in root.findall(tag)
+            for marker in item.findall("Marker")
+            if marker.get("set") != "false"
+        }
 
     entries = markers("Entry")
     for index, marker in markers("Target").items():
         target = point(marker)
-        yield Trajectory(marker.get("description", ""), _aimed(target, point(entries[index]) if index in entries else target + np.eye(3)[2]))
+        yield Trajectory(
+            marker.get("description", ""),
+            _aimed(target, point(entries[index]) if index in entries else target + np.eye(3)[2]),
+        )
     for marker in root.iter():
         if (matrix := marker.find("Matrix4D")) is not None and marker.get("set") != "false":
             if offset_mm is None:
-                raise NeedsOffset("it gives the instrument's origin, so the distance from there to the target is needed.")
-            stored = _numbers([matrix.attrib[f"data{r}{c}"] for r in range(4) for c in range(4)], "Matrix4D").reshape(4, 4)
+                raise NeedsOffset(
+                    "it gives the instrument's origin, so the distance from there to the target is needed."
+                )
+            stored = _numbers([matrix.attrib[f"data{r}{c}"] for r in range(4) for c in range(4)], "Matrix4D").reshape(
+                4, 4
+            )
             if np.linalg.det(stored) < 0:
                 stored[:3, 1] *= -1  # only the beam's direction matters, so a mirrored frame is put right
             device = ras_from_file @ stored @ np.linalg.inv(_DEVICE_FROM_LOCALITE)
@@ -198,9 +234,13 @@ def _write_localite(trajectories: Sequence[Trajectory]) -> str:
         for tag, height_mm, colour in (("Entry", trajectory.apex_distance_mm, "#00ff00"), ("Target", 0, "#00ffff")):
             item = ElementTree.SubElement(root, tag, alwaysVisible="false", index=str(index), selected="false")
             name = "".join(filter(str.isprintable, trajectory.name))
-            marker = ElementTree.SubElement(item, "Marker", color=colour, description=name, drawAura="false", radius="4.0", set="true")
+            marker = ElementTree.SubElement(
+                item, "Marker", color=colour, description=name, drawAura="false", radius="4.0", set="true"
+            )
             position = transforms.apply(trajectory.world_from_target, (0, 0, height_mm))
-            ElementTree.SubElement(marker, "ColVec3D", {f"data{n}": repr(value) for n, value in enumerate(position.tolist())})
+            ElementTree.SubElement(
+                marker, "ColVec3D", {f"data{n}": repr(value) for n, value in enumerate(position.tolist())}
+            )
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
 
@@ -215,7 +255,9 @@ class Format:
 FORMATS = {
     ".mrk.json": Format("Slicer markups", _read_markups, _write_markups),
     ".fcsv": Format("Slicer fiducials", _read_fcsv, _write_fcsv),
-    ".tfm": Format("ITK transform", _read_itk, lambda trajectories: itk_text([t.world_from_target for t in trajectories])),
+    ".tfm": Format(
+        "ITK transform", _read_itk, lambda trajectories: itk_text([t.world_from_target for t in trajectories])
+    ),
     ".txt": Format("Brainsight", _read_brainsight, _write_brainsight),
     ".xml": Format("Localite", _read_localite, _write_localite),
 }
@@ -239,13 +281,27 @@ def read_trajectories(path: Path, instrument_offset_mm: float | None = None) -> 
         found = list(known.read(text, instrument_offset_mm))
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, csv.Error, ElementTree.ParseError) as error:
-        raise InputError(f"{path}: not a whole {known.name} file ({type(error).__name__}: {str(error)[:80]}).") from None
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        csv.Error,
+        ElementTree.ParseError,
+    ) as error:
+        raise InputError(
+            f"{path}: not a whole {known.name} file ({type(error).__name__}: {str(error)[:80]})."
+        ) from None
     if not found:
         raise InputError(f"{path}: holds no targets.")
     for trajectory in found:
         axes = trajectory.world_from_target[:3, :3]
-        if not (np.isfinite(trajectory.world_from_target).all() and np.allclose(axes.T @ axes, np.eye(3), atol=0.02) and np.linalg.det(axes) > 0):
+        if not (
+            np.isfinite(trajectory.world_from_target).all()
+            and np.allclose(axes.T @ axes, np.eye(3), atol=0.02)
+            and np.linalg.det(axes) > 0
+        ):
             raise InputError(f"{path}: a pose in it is scaled, sheared or mirrored, where a rigid one is needed.")
     return found
 

@@ -54,11 +54,19 @@ def _shared_information(moving: Volume, fixed: Volume) -> float:
 
 
 def _improved(
-    start: np.ndarray, moving: Volume, fixed: Volume, kind: str, sampling: float, schedule: dict[str, Any], mask: Volume | None = None
+    start: np.ndarray,
+    moving: Volume,
+    fixed: Volume,
+    kind: str,
+    sampling: float,
+    schedule: dict[str, Any],
+    mask: Volume | None = None,
 ) -> np.ndarray:
     # ANTs turns about the origin here, so put the origin in the middle of the head.
     moving = moving.moved(start)
-    centred_from_fixed = transforms.affine(offset=-fixed.grid.to_world(np.argwhere(fixed.data > fixed.data.mean()).mean(0)))
+    centred_from_fixed = transforms.affine(
+        offset=-fixed.grid.to_world(np.argwhere(fixed.data > fixed.data.mean()).mean(0))
+    )
     with tempfile.TemporaryDirectory() as folder:
         try:
             fit = ants.registration(
@@ -86,4 +94,6 @@ def _ants_image(volume: Volume) -> Any:
     volume = resample(volume, volume.grid.squared())
     lps = LPS_FROM_RAS @ volume.world_from_voxel
     spacing = volume.grid.spacing_mm
-    return ants.from_numpy(volume.data, origin=tuple(lps[:3, 3]), spacing=tuple(spacing), direction=lps[:3, :3] / spacing)
+    return ants.from_numpy(
+        volume.data, origin=tuple(lps[:3, 3]), spacing=tuple(spacing), direction=lps[:3, :3] / spacing
+    )

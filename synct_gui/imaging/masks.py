@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -40,7 +41,7 @@ class Anatomy:
     def moved(self, new_from_old: np.ndarray) -> Anatomy:
         return Anatomy(*(getattr(self, part.name).moved(new_from_old) for part in fields(self)))
 
-    @property
+    @cached_property
     def cavity_centre_mm(self) -> np.ndarray:
         return self.cavity.grid.to_world(2 * np.argwhere(self.cavity.data[::2, ::2, ::2]).mean(axis=0))
 
@@ -50,7 +51,9 @@ def find_anatomy(ct: Volume, progress: Progress = SILENT) -> Anatomy:
     rough = coarsened(ct, _SEARCH_SPACING_MM, AIR_HU)
     skull_only = _is_skull_only(rough.data)
     if skull_only:
-        ct, rough = (v.with_data(np.where(v.data < AIR_BELOW_HU, np.float32(SOFT_TISSUE_HU), v.data)) for v in (ct, rough))
+        ct, rough = (
+            v.with_data(np.where(v.data < AIR_BELOW_HU, np.float32(SOFT_TISSUE_HU), v.data)) for v in (ct, rough)
+        )
     rough_cavity = _rough_cavity(rough.data)
     rough_head = _rough_head(rough.data, rough_cavity)
     progress.report(0.4)

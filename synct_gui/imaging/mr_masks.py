@@ -18,7 +18,9 @@ def body_outline(mr: Volume) -> Volume:
     rough = coarsened(mr, _SPACING_MM)
     values = np.clip(rough.data, 0, np.percentile(rough.data, 99))
     bright = values > threshold_otsu(values) / 2.5
-    return rough.with_data(morphology.filled_slices(morphology.largest_component(morphology.closed(bright, _SPACING_MM, 6.0))))
+    return rough.with_data(
+        morphology.filled_slices(morphology.largest_component(morphology.closed(bright, _SPACING_MM, 6.0)))
+    )
 
 
 def require_skull(scan: Scan, outline: Volume) -> None:
@@ -30,5 +32,9 @@ def require_skull(scan: Scan, outline: Volume) -> None:
     profile = np.array([np.median(shell) for shell in shells if shell.size])
     outside = scan.volume.data[~resample_mask(outline, scan.volume.grid).data]
     blank_around = outside.size and np.mean(outside == outside.min()) > 0.9
-    if profile.size < 5 or (blank_around and (np.maximum.accumulate(profile) - profile).max() < _SHALLOWEST_SKULL_DIP * profile.max()):
-        raise InputError(f"{scan.name}: no scalp or skull is visible, so this looks skull-stripped. Use the T1 as it was scanned.")
+    if profile.size < 5 or (
+        blank_around and (np.maximum.accumulate(profile) - profile).max() < _SHALLOWEST_SKULL_DIP * profile.max()
+    ):
+        raise InputError(
+            f"{scan.name}: no scalp or skull is visible, so this looks skull-stripped. Use the T1 as it was scanned."
+        )

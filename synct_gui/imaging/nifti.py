@@ -59,7 +59,15 @@ def read_nifti(path: Path) -> Scan:
         raise InputError(f"{path}: the file is cut short or damaged ({str(error).splitlines()[0]}).") from None
     stored_axes = orientations.aff2axcodes(world_from_voxel)
     volume = reoriented(Volume(data, world_from_voxel), RAS)
-    return Scan(volume.with_data(_finite(volume.data, path)), str(path), stored_axes, notes, path.absolute(), file_digest(path), path.stat().st_size)
+    return Scan(
+        volume.with_data(_finite(volume.data, path)),
+        str(path),
+        stored_axes,
+        notes,
+        path.absolute(),
+        file_digest(path),
+        path.stat().st_size,
+    )
 
 
 def _checked_geometry(image: Any, path: Path) -> np.ndarray:

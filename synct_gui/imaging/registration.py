@@ -34,7 +34,13 @@ def register_template(template: Volume, brain: Volume, subject: Volume, progress
     template, subject = _prepared(template), _prepared(subject)
     start = transforms.affine(offset=_crown_centre(template) - _crown_centre(subject))
     template_from_subject = run_in_child(
-        "synct_gui.imaging.ants_adapter:fit_affine", subject, template, brain, start, progress=progress, environment=_REPEATABLE
+        "synct_gui.imaging.ants_adapter:fit_affine",
+        subject,
+        template,
+        brain,
+        start,
+        progress=progress,
+        environment=_REPEATABLE,
     )
     return np.linalg.inv(template_from_subject)
 

@@ -70,6 +70,10 @@ class Case:
     def mr_in_world(self) -> Volume | None:
         return self.mr.volume.moved(self.world_from_mr) if self.mr else None
 
+    @cached_property
+    def mr_white_level(self) -> float:
+        return max(1e-9, float(np.percentile(self.mr.volume.data[::3, ::3, ::3], 99.5))) if self.mr else 1.0
+
     @property
     def model_label(self) -> str | None:
         if SCT not in self.skulls:
@@ -94,11 +98,17 @@ class Case:
     @property
     def caption(self) -> str:
         """For every picture and image that leaves the program."""
-        parts = ["Simulated head, not a real scan"] * self.is_simulated + [f"sCT model: {self.model_label}"] * (SCT in self.skulls)
+        parts = ["Simulated head, not a real scan"] * self.is_simulated + [f"sCT model: {self.model_label}"] * (
+            SCT in self.skulls
+        )
         return ". ".join([*parts, "For research only."])
 
     def notes(self) -> list[str]:
-        notes = [f"{SKULL_NAMES[kind]}: {fault}." for kind, skull in self.skulls.items() for fault in skull.vault.faults()]
+        notes = [
+            f"{SKULL_NAMES[kind]}: {fault}." for kind, skull in self.skulls.items() for fault in skull.vault.faults()
+        ]
         if self.sdr_caveat:
-            notes.insert(0, f"The sCT's SDR is {'withheld' if self.withholds_sdr else 'unreliable'}: {self.sdr_caveat}.")
+            notes.insert(
+                0, f"The sCT's SDR is {'withheld' if self.withholds_sdr else 'unreliable'}: {self.sdr_caveat}."
+            )
         return notes

@@ -87,13 +87,23 @@ def write_plan(path: Path, case: Case, plans: PlanSet, results: Sequence[Solved]
         sct = _StoredSct(stored_axes=skull.scan.stored_axes, notes=dict(skull.scan.notes))
         arrays |= _volume_arrays("sct", _compact(skull.scan.volume))
         if skull.uncertainty_hu:
-            arrays |= _volume_arrays("uncertainty", _compact(skull.uncertainty_hu.moved(np.linalg.inv(case.world_from_mr))))
+            arrays |= _volume_arrays(
+                "uncertainty", _compact(skull.uncertainty_hu.moved(np.linalg.inv(case.world_from_mr)))
+            )
     stored = [
-        _StoredResult(plan=_portable(result.plan), notes=result.notes, skulls={kind: _stored(found, f"{index}_{kind}", arrays) for kind, found in result.skulls.items()})
+        _StoredResult(
+            plan=_portable(result.plan),
+            notes=result.notes,
+            skulls={kind: _stored(found, f"{index}_{kind}", arrays) for kind, found in result.skulls.items()},
+        )
         for index, result in enumerate(results)
     ]
     manifest = Manifest(
-        images=images, sct=sct, world_from_mr=case.world_from_mr.tolist(), plans=plans.changed(plans=tuple(map(_portable, plans.plans))), results=stored
+        images=images,
+        sct=sct,
+        world_from_mr=case.world_from_mr.tolist(),
+        plans=plans.changed(plans=tuple(map(_portable, plans.plans))),
+        results=stored,
     )
     with atomic_path(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
@@ -130,7 +140,9 @@ class StoredPlan:
 
     def results(self, case: Case) -> list[Solved]:
         return [
-            (FieldResult if isinstance(next(iter(skulls.values())), Simulation) else CorrectionResult)(case, stored.plan, stored.notes, skulls)
+            (FieldResult if isinstance(next(iter(skulls.values())), Simulation) else CorrectionResult)(
+                case, stored.plan, stored.notes, skulls
+            )
             for stored, skulls in zip(self.manifest.results, self.solved, strict=True)
         ]
 
@@ -149,20 +161,39 @@ def read_plan(path: Path, *, with_results: bool = True) -> StoredPlan:
 
             def restored(stored: _StoredSkull, prefix: str) -> Simulation | Corrections | None:
                 pressures = stored.target_pressure_pa
-                corrections = Corrections({name: arrays[f"{prefix}_drive_{name}"] for name in pressures}, pressures) if pressures else None
+                corrections = (
+                    Corrections({name: arrays[f"{prefix}_drive_{name}"] for name in pressures}, pressures)
+                    if pressures
+                    else None
+                )
                 if not stored.field:
                     return corrections
-                return Simulation(volume(f"{prefix}_amplitude"), drive_pa=arrays[f"{prefix}_drive"], corrections=corrections, **dict(stored.field))
+                return Simulation(
+                    volume(f"{prefix}_amplitude"),
+                    drive_pa=arrays[f"{prefix}_drive"],
+                    corrections=corrections,
+                    **dict(stored.field),
+                )
 
-            sct = Scan(volume("sct"), f"The sCT in {path}", manifest.sct.stored_axes, manifest.sct.notes) if manifest.sct else None
-            solved = [{kind: restored(skull, f"{n}_{kind}") for kind, skull in result.skulls.items()} for n, result in enumerate(manifest.results)]
+            sct = (
+                Scan(volume("sct"), f"The sCT in {path}", manifest.sct.stored_axes, manifest.sct.notes)
+                if manifest.sct
+                else None
+            )
+            solved = [
+                {kind: restored(skull, f"{n}_{kind}") for kind, skull in result.skulls.items()}
+                for n, result in enumerate(manifest.results)
+            ]
             return StoredPlan(manifest, sct, volume("uncertainty") if "uncertainty" in arrays else None, solved)
     except (OSError, ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path}: not a SynCT plan, or a damaged one.") from None
 
 
 def _read_manifest(archive: zipfile.ZipFile, path: Path) -> Manifest:
-    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES or archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES:
+    if (
+        sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES
+        or archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES
+    ):
         raise InputError(f"{path}: unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**9} GB.")
     text = archive.read(_MANIFEST)
     if (version := json.loads(text)["format_version"]) > FORMAT_VERSION:

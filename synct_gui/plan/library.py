@@ -58,5 +58,9 @@ def locate(mark: ImageMark, role: str, plan_path: Path, also_in: Sequence[Path] 
                 remember(mark, path)
                 return path
     if changed := [path for path in (*also_in, *last_seen) if path.is_file()]:
-        raise MissingImage(f"{plan_path}: its {role} is not the one in {changed[0]}, which has changed or is another image.")
-    raise MissingImage(f"{plan_path}: its {role} is missing or has changed. Put the original image in or under the plan's folder.")
+        raise MissingImage(
+            f"{plan_path}: its {role} is not the one in {changed[0]}, which has changed or is another image."
+        )
+    raise MissingImage(
+        f"{plan_path}: its {role} is missing or has changed. Put the original image in or under the plan's folder."
+    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-
 from itertools import count
 from typing import Self
 
@@ -18,8 +17,8 @@ from synct_gui.core.files import Record
 from synct_gui.plan.case import Case
 from synct_gui.rays.metrics import RayMetrics
 from synct_gui.rays.settings import RaySettings
-from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.catalogue import load_transducer
+from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.transducer import Transducer
 
 MAX_TARGETS = 500
@@ -70,17 +69,24 @@ class PlanSet(Record):
         return self.changed(plans=with_distinct_names((*self.plans, *plans)), chosen=len(self.plans))
 
     def without_current(self) -> PlanSet:
-        return self.changed(plans=self.plans[: self.chosen] + self.plans[self.chosen + 1 :], chosen=max(0, self.chosen - 1))
+        return self.changed(
+            plans=self.plans[: self.chosen] + self.plans[self.chosen + 1 :], chosen=max(0, self.chosen - 1)
+        )
 
     def choosing(self, name: str) -> PlanSet:
         names = [plan.name.casefold() for plan in self.plans]
         if name.casefold() not in names:
-            raise InputError(f"There is no target called {name}. There are: {', '.join(plan.name for plan in self.plans)}.")
+            raise InputError(
+                f"There is no target called {name}. There are: {', '.join(plan.name for plan in self.plans)}."
+            )
         return self.changed(chosen=names.index(name.casefold()))
 
     def moved(self, new_from_old: np.ndarray) -> PlanSet:
         """The targets in another frame. Tilts and steering stay as they were typed."""
-        poses = [plan.pose.changed(target_mm=transforms.as_point(transforms.apply(new_from_old, plan.pose.target_mm))) for plan in self.plans]
+        poses = [
+            plan.pose.changed(target_mm=transforms.as_point(transforms.apply(new_from_old, plan.pose.target_mm)))
+            for plan in self.plans
+        ]
         return self.changed(plans=tuple(plan.changed(pose=pose) for plan, pose in zip(self.plans, poses, strict=True)))
 
 

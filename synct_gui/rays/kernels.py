@@ -124,7 +124,9 @@ def _refracted(direction: Vector, normal: Vector, speed_ratio: float) -> Vector:
 
 
 @kernel
-def sample_profile(data: np.ndarray, voxel_from_device: np.ndarray, hit: Vector, direction: Vector, out: np.ndarray) -> None:
+def sample_profile(
+    data: np.ndarray, voxel_from_device: np.ndarray, hit: Vector, direction: Vector, out: np.ndarray
+) -> None:
     start, stride = _line(voxel_from_device, _along(hit, direction, -PROFILE_LEAD_MM), direction, PROFILE_STEP_MM)
     for sample in range(PROFILE_SAMPLES):
         out[sample] = _hu(data, _along(start, stride, sample))
@@ -152,7 +154,9 @@ def profile_landmarks(profile: np.ndarray, threshold: float) -> tuple[int, int, 
 
 
 @kernel
-def _measure_density_ratio(skull: Skull, hit: Vector, direction: Vector, side_lines: int, profile: np.ndarray, row: np.ndarray) -> None:
+def _measure_density_ratio(
+    skull: Skull, hit: Vector, direction: Vector, side_lines: int, profile: np.ndarray, row: np.ndarray
+) -> None:
     data, voxel_from_device, _, _, threshold = skull
     across = _cross(direction, (0.0, 0.0, 1.0))
     first = _unit(across) if _dot(across, across) > 1e-12 else (1.0, 0.0, 0.0)
@@ -191,7 +195,9 @@ def _store(row: np.ndarray, column: int, vector: Vector) -> None:
 
 
 @kernel
-def _refract_through(skull: Skull, outer: Vector, bent: Vector, end: Vector, speed_ratio: float, row: np.ndarray) -> None:
+def _refract_through(
+    skull: Skull, outer: Vector, bent: Vector, end: Vector, speed_ratio: float, row: np.ndarray
+) -> None:
     row[REFRACTED_PATH] = _bone_path_mm(skull, outer, bent)
     if np.isnan(row[REFRACTED_PATH]):
         return
@@ -208,7 +214,9 @@ def _refract_through(skull: Skull, outer: Vector, bent: Vector, end: Vector, spe
 
 
 @kernel
-def trace(skull: Skull, origins: np.ndarray, ends: np.ndarray, speed_ratio: float, quick: bool, out: np.ndarray) -> None:
+def trace(
+    skull: Skull, origins: np.ndarray, ends: np.ndarray, speed_ratio: float, quick: bool, out: np.ndarray
+) -> None:
     """Fill one row of `out`, which starts as NaN, for each ray. `quick` finds only which rays are active."""
     profile = np.empty(PROFILE_SAMPLES, np.float32)
     for index in range(len(origins)):

@@ -25,19 +25,8 @@ class RayTracer:
     def trace(self, placement: Placement, settings: RaySettings = RaySettings(), *, quick: bool = False) -> RayMetrics:
         """`quick` is for searches: only the incidence and the active states are then whole."""
         pose, rays = placement.pose, placement.transducer.rays
-        skull = (
-            self._hu.data,
-            self._hu.grid.voxel_from_world @ pose.world_from_device,
-            self._clearance.data,
-            self._clearance.grid.voxel_from_world @ pose.world_from_device,
-            THRESHOLD_HU,
-        )
-        found = np.full((len(rays), kernels.COLUMNS), np.nan)
         speed_ratio = settings.cortical_speed_m_s / WATER_SPEED_M_S
-        parallel_map(
-            lambda part: kernels.trace(skull, rays.origin_mm[part], rays.end_mm[part], speed_ratio, quick, found[part]),
-            spans(len(rays), 256),
-        )
+        found = self._found(pose.world_from_device, rays.origin_mm, rays.end_mm, speed_ratio, quick)
         outer, normal, inner, leaving = np.split(found[:, kernels.OUTER :], 4, axis=1)
         outer = transforms.apply(pose.world_from_device, outer)
         leaving = leaving @ pose.rotation.T
@@ -64,13 +53,39 @@ class RayTracer:
             normal=normal @ pose.rotation.T,
             inner_mm=transforms.apply(pose.world_from_device, inner),
             exit_direction=leaving,
-            uncertainty_hu_mm=self._summed_uncertainty(placement, outer) if self._uncertainty and not quick else np.full(len(rays), np.nan),
+            uncertainty_hu_mm=self._summed_uncertainty(placement, outer)
+            if self._uncertainty and not quick
+            else np.full(len(rays), np.nan),
         )
+
+    def _found(
+        self, world_from_frame: np.ndarray, origins: np.ndarray, ends: np.ndarray, speed_ratio: float, quick: bool
+    ) -> np.ndarray:
+        hu, clearance = ((v.data, v.grid.voxel_from_world @ world_from_frame) for v in (self._hu, self._clearance))
+        found = np.full((len(origins), kernels.COLUMNS), np.nan)
+        parallel_map(
+            lambda part: kernels.trace(
+                (*hu, *clearance, THRESHOLD_HU), origins[part], ends[part], speed_ratio, quick, found[part]
+            ),
+            spans(len(origins), 256),
+        )
+        return found
+
+    def probe(self, points_mm: np.ndarray, inward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Thickness and SDR under points of a surface."""
+        found = self._found(np.eye(4), points_mm - 3 * inward, points_mm + 5 * inward, 1.0, False)
+        return found[:, kernels.THICKNESS], found[:, kernels.SDR]
 
     def profile(self, outer_mm: np.ndarray, direction: np.ndarray) -> Profile:
         """The central SDR line of one ray."""
         hu = np.empty(kernels.PROFILE_SAMPLES, np.float32)
-        kernels.sample_profile(self._hu.data, self._hu.grid.voxel_from_world, transforms.as_point(outer_mm), transforms.as_point(direction), hu)
+        kernels.sample_profile(
+            self._hu.data,
+            self._hu.grid.voxel_from_world,
+            transforms.as_point(outer_mm),
+            transforms.as_point(direction),
+            hu,
+        )
         depth_mm = np.arange(len(hu)) * kernels.PROFILE_STEP_MM - kernels.PROFILE_LEAD_MM
         return Profile(depth_mm, hu, kernels.profile_landmarks(hu, THRESHOLD_HU))
 

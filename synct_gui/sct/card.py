@@ -45,7 +45,12 @@ def read_card(path: Path) -> ModelCard:
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES // 10**9} GB for a model.")
     if is_torch_checkpoint(path):
-        return ModelCard(name="skull-cgan checkpoint", version=file_digest(path)[:8], trained_on="data that its file does not name", recipe=SKULL_CGAN)
+        return ModelCard(
+            name="skull-cgan checkpoint",
+            version=file_digest(path)[:8],
+            trained_on="data that its file does not name",
+            recipe=SKULL_CGAN,
+        )
     try:
         with safe_open(path, "numpy") as file:
             return ModelCard.model_validate_json((file.metadata() or {})[METADATA_KEY])

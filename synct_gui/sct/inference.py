@@ -19,13 +19,19 @@ _TIMING_SIDE = 96
 
 
 @torch.inference_mode()
-def predict(model: Path, recipe: Recipe, image: np.ndarray, occupied: np.ndarray, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+def predict(
+    model: Path, recipe: Recipe, image: np.ndarray, occupied: np.ndarray, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
     """The prediction and its spread, for an image of shape (channels, x, y, z)."""
     torch.set_num_threads(thread_count())
     torch.backends.cudnn.deterministic, torch.backends.cudnn.allow_tf32 = True, False
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network, x = load_network(model, recipe).to(device), torch.from_numpy(image).to(device)
-    mean, spread = mirrored_passes(network, x, progress) if isinstance(network, UNet) else sliding_window(network, x, occupied, recipe, progress)
+    mean, spread = (
+        mirrored_passes(network, x, progress)
+        if isinstance(network, UNet)
+        else sliding_window(network, x, occupied, recipe, progress)
+    )
     return mean.contiguous().cpu().numpy(), spread.contiguous().cpu().numpy()
 
 
@@ -36,7 +42,9 @@ def mirrored_passes(network: UNet, x: Tensor, progress: Progress) -> tuple[Tenso
     return (straight + mirrored) / 2, (straight - mirrored).abs() / 2**0.5
 
 
-def sliding_window(network: nn.Module, x: Tensor, occupied: np.ndarray, recipe: Recipe, progress: Progress) -> tuple[Tensor, Tensor]:
+def sliding_window(
+    network: nn.Module, x: Tensor, occupied: np.ndarray, recipe: Recipe, progress: Progress
+) -> tuple[Tensor, Tensor]:
     """Equal weights, as in the paper. The spread is between the windows that share a voxel, and costs no extra pass."""
     shape = occupied.shape
     lacking = [max(0, side - n) for side, n in zip(recipe.patch, shape, strict=True)]

@@ -50,12 +50,21 @@ def _initialise(network: nn.Module) -> None:
 class ResNetGenerator(nn.Module):
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
-        layers: list[nn.Module] = [nn.ReplicationPad3d(3), nn.Conv3d(channels, widths[0], 7), _InstanceNorm(), nn.ReLU(True)]
+        layers: list[nn.Module] = [
+            nn.ReplicationPad3d(3),
+            nn.Conv3d(channels, widths[0], 7),
+            _InstanceNorm(),
+            nn.ReLU(True),
+        ]
         for narrow, wide in pairwise(widths):
             layers += [nn.Conv3d(narrow, wide, 3, stride=2, padding=1), _InstanceNorm(), nn.ReLU(True)]
         layers += [_Residual(widths[-1]) for _ in range(RESIDUAL_BLOCKS)]
         for wide, narrow in pairwise(reversed(widths)):
-            layers += [nn.ConvTranspose3d(wide, narrow, 3, stride=2, padding=1, output_padding=1), _InstanceNorm(), nn.ReLU(True)]
+            layers += [
+                nn.ConvTranspose3d(wide, narrow, 3, stride=2, padding=1, output_padding=1),
+                _InstanceNorm(),
+                nn.ReLU(True),
+            ]
         self.model = nn.Sequential(*layers, nn.ReplicationPad3d(3), _ToOneChannel(widths[0], 1, 7), nn.Tanh())
         _initialise(self)
 

@@ -40,12 +40,20 @@ def network_input(channels: Sequence[Volume], outline: Volume, recipe: Recipe) -
     return np.ascontiguousarray(image[(slice(None), *box)], np.float32), body.cropped(box)
 
 
-def synthesize(channels: Sequence[Volume], outline: Volume, model: Path, recipe: Recipe, progress: Progress = SILENT) -> Synthetic:
+def synthesize(
+    channels: Sequence[Volume], outline: Volume, model: Path, recipe: Recipe, progress: Progress = SILENT
+) -> Synthetic:
     """`outline` is a mask of the body."""
     image, body = network_input(channels, outline, recipe)
     grid = body.grid
     mean, spread = run_in_child(
-        "synct_gui.sct.inference:predict", model, recipe, image, body.data, progress=progress.part(0.05, 0.92), environment=_KEEP_FREED_MEMORY
+        "synct_gui.sct.inference:predict",
+        model,
+        recipe,
+        image,
+        body.data,
+        progress=progress.part(0.05, 0.92),
+        environment=_KEEP_FREED_MEMORY,
     )
     # The output keeps the model's own detail where that is finer than the MR's voxels.
     spacing = np.minimum(channels[0].grid.spacing_mm, np.minimum(grid.spacing_mm, COARSEST_OUTPUT_MM) * (1 + 1e-7))

@@ -49,7 +49,9 @@ class UNet(nn.Module):
         Each block runs slab by slab with its own two-voxel halo. Tiling the whole network would need a halo of 100.
         """
         multiple = 2 ** len(self.merge)
-        padding = [side for n in image.shape[:0:-1] for side in (_AIR_MARGIN, _AIR_MARGIN + -(n + 2 * _AIR_MARGIN) % multiple)]
+        padding = [
+            side for n in image.shape[:0:-1] for side in (_AIR_MARGIN, _AIR_MARGIN + -(n + 2 * _AIR_MARGIN) % multiple)
+        ]
         x = functional.pad(image, padding, value=-1.0)[None]
         work = [width**2 / 8**level for level, width in enumerate(self.widths)]
         shares = [*work, *work[-2::-1]]
@@ -71,7 +73,9 @@ class UNet(nn.Module):
         for level in reversed(range(len(self.merge))):
             skip, block = skips.pop(), _fused(self.merge[level])
 
-            def ascend(a: int, b: int, block: nn.Module = block, below: Tensor = x, skip: Tensor = skip, level: int = level) -> Tensor:
+            def ascend(
+                a: int, b: int, block: nn.Module = block, below: Tensor = x, skip: Tensor = skip, level: int = level
+            ) -> Tensor:
                 merged = block(self.up[level](below[:, :, a // 2 : b // 2].float()).add_(skip[:, :, a:b]))
                 return merged if level else self._finish(merged)
 

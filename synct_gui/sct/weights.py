@@ -24,7 +24,9 @@ def build_network(recipe: Recipe) -> nn.Module:
 
 def load_network(path: Path, recipe: Recipe) -> nn.Module:
     try:
-        weights = torch.load(path, map_location="cpu", weights_only=True) if is_torch_checkpoint(path) else load_file(path)
+        weights = (
+            torch.load(path, map_location="cpu", weights_only=True) if is_torch_checkpoint(path) else load_file(path)
+        )
     except (RuntimeError, EOFError, OSError, KeyError, IndexError, ValueError, pickle.UnpicklingError, SafetensorError):
         raise InputError(f"{path}: damaged, or holds more than plain weights.") from None
     network = build_network(recipe)

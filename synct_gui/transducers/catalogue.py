@@ -21,6 +21,10 @@ _COLUMNS = {
 }
 
 
+class NeedsFrequency(InputError):
+    pass
+
+
 def transducer_names() -> list[str]:
     return sorted(catalogue("transducers"), key=lambda name: name != DEFAULT_TRANSDUCER)
 
@@ -67,12 +71,16 @@ def _read_kranion(path: Path, frequency_khz: float | None) -> Transducer:
     if not count:
         raise InputError(f"{path}: has no NUM_OF_X_CHANNELS line, so it is not a Kranion transducer.")
     if len(channels) != count or max(channels) != count - 1:
-        raise InputError(f"{path}: should list channels 0 to {count - 1}, but lists {len(channels)} up to {max(channels, default=0)}.")
+        raise InputError(
+            f"{path}: should list channels 0 to {count - 1}, but lists {len(channels)} up to {max(channels, default=0)}."
+        )
     rows = np.array([channels[index] for index in range(count)])
     centres = (rows[:, :3] - (0, 0, _KRANION_FOCUS_MM)) * _FROM_APEX_FRAME
     off = np.linalg.norm(centres, axis=1) >= _KRANION_OFF_FROM_MM
     if off.all():
-        raise InputError(f"{path}: no element lies within {_KRANION_OFF_FROM_MM:g} mm of Kranion's focus at (0, 0, 150).")
+        raise InputError(
+            f"{path}: no element lies within {_KRANION_OFF_FROM_MM:g} mm of Kranion's focus at (0, 0, 150)."
+        )
     return _array(
         path,
         centres,
@@ -95,7 +103,7 @@ def _read_positions(path: Path, frequency_khz: float | None) -> Transducer:
     else:
         raise InputError(f"{path}: needs a diameter or an area column.")
     if frequency_khz is None and "frequency khz" not in rows[0].cells:
-        raise InputError(f"{path}: gives no frequency. Add a frequency_khz column, or set the frequency.")
+        raise NeedsFrequency(f"{path}: gives no frequency. Add a frequency_khz column, or set the frequency.")
     fit, _, rank, _ = np.linalg.lstsq(np.column_stack([2 * centres, np.ones(len(centres))]), np.sum(centres**2, axis=1))
     focus = fit[:3] if rank == 4 else np.zeros(3)
     centres = centres - focus

@@ -75,5 +75,13 @@ class Rays:
     def __len__(self) -> int:
         return len(self.element)
 
+    def as_discs(self, radius_mm: float) -> Elements:
+        return Elements(
+            self.origin_mm,
+            transforms.unit(self.end_mm - self.origin_mm),
+            np.tile([0, radius_mm], (len(self), 1)),
+            FLAT_RADIUS_MM,
+        )
+
     def moved(self, new_from_old: np.ndarray) -> Rays:
         return Rays(*(transforms.apply(new_from_old, p) for p in (self.origin_mm, self.end_mm)), self.element)

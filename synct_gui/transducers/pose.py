@@ -76,7 +76,9 @@ class Pose(Record):
         tilted = self.changed(target_mm=transforms.as_point(world_from_target[:3, 3]), roll_deg=0)
         tilted = tilted.through(tilted.target_mm + rotation[:, 2])
         about_axis = tilted.rotation.T @ rotation
-        return tilted.changed(roll_deg=round(float(np.degrees(np.arctan2(about_axis[1, 0], about_axis[0, 0]))), 9) + 0.0)
+        return tilted.changed(
+            roll_deg=round(float(np.degrees(np.arctan2(about_axis[1, 0], about_axis[0, 0]))), 9) + 0.0
+        )
 
     def through(self, entry_mm: ArrayLike) -> Pose:
         """Tilted so that the axis passes through this point."""

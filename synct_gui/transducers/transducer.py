@@ -31,7 +31,10 @@ class Spiral(Record):
     def directions(self) -> np.ndarray:
         rank = np.arange(self.count) + (1.0 if self.like_kranion else 0.5)
         height = 1 - rank / self.count * (1 - np.cos(np.radians(self.half_angle_deg)))
-        across, azimuth = np.sqrt(1 - height**2), np.pi - rank * GOLDEN_ANGLE_RAD if self.like_kranion else rank * GOLDEN_ANGLE_RAD
+        across, azimuth = (
+            np.sqrt(1 - height**2),
+            np.pi - rank * GOLDEN_ANGLE_RAD if self.like_kranion else rank * GOLDEN_ANGLE_RAD,
+        )
         return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), height], axis=1)
 
 
@@ -79,7 +82,11 @@ class Transducer(Record):
         if isinstance(self.layout, Positions):
             distance = np.linalg.norm(self.layout.centres_mm, axis=1)
             in_use = ~np.isin(np.arange(len(distance)), self.unused_elements)
-            if distance.min() < 1 or distance.max() > 2000 or np.abs(distance[in_use] / self.focal_length_mm - 1).max(initial=0) > 0.5:
+            if (
+                distance.min() < 1
+                or distance.max() > 2000
+                or np.abs(distance[in_use] / self.focal_length_mm - 1).max(initial=0) > 0.5
+            ):
                 raise ValueError("element centres are in mm from the focus, and must lie near the focal length")
         widest = self.layout.diameters_mm[-1][1] if isinstance(self.layout, Rings) else self.layout.element_diameter_mm
         if widest > (500 if self.is_flat else 2 * self.focal_length_mm):
@@ -124,7 +131,9 @@ def _geometry(transducer: Transducer) -> tuple[Elements, Rays]:
     layout, length = transducer.layout, transducer.focal_length_mm
     if isinstance(layout, Rings):
         up = np.tile([0.0, 0.0, 1.0], (len(layout.diameters_mm), 1))
-        elements = Elements(up * length, -up, np.array(layout.diameters_mm) / 2, FLAT_RADIUS_MM if layout.flat else length)
+        elements = Elements(
+            up * length, -up, np.array(layout.diameters_mm) / 2, FLAT_RADIUS_MM if layout.flat else length
+        )
         origins, element = elements.scatter(elements.area_mm2.sum() / _RAYS_PER_RING_DEVICE)
         return elements, Rays(origins, origins * [layout.flat, layout.flat, 0], element)
     centres = layout.directions() * length if isinstance(layout, Spiral) else np.array(layout.centres_mm)

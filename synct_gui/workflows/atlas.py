@@ -42,7 +42,9 @@ def template_point(name: str, atlas: Atlas) -> Point:
         return MNI_TARGETS_MM[name.casefold()]
     if name.casefold().startswith("mni") and len(parts := re.split(r"[\s,;]+", name[3:].strip(" :()"))) == 3:
         return transforms.as_point([parse_number(part, name) for part in parts])
-    raise InputError(f"There is no target called {name}. Use {', '.join(MNI_TARGETS_MM)} or mni:X,Y,Z, or give labels of your own.")
+    raise InputError(
+        f"There is no target called {name}. Use {', '.join(MNI_TARGETS_MM)} or mni:X,Y,Z, or give labels of your own."
+    )
 
 
 def _label_centre(name: str, labels_path: Path, names_path: Path | None) -> Point:
@@ -53,7 +55,11 @@ def _label_centre(name: str, labels_path: Path, names_path: Path | None) -> Poin
         for line in read_text(names_path).splitlines():
             words = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,;]+)', line)]
             spaced = " ".join(word for word in words[1:] if not re.fullmatch(r"[\d.]+", word))
-            if words and words[0].isdecimal() and name.casefold() in (spaced.casefold(), *(word.casefold() for word in words[1:2])):
+            if (
+                words
+                and words[0].isdecimal()
+                and name.casefold() in (spaced.casefold(), *(word.casefold() for word in words[1:2]))
+            ):
                 value = int(words[0])
         if value is None:
             raise InputError(f"{names_path}: has no label called {name}.")
@@ -62,29 +68,41 @@ def _label_centre(name: str, labels_path: Path, names_path: Path | None) -> Poin
     if not mask.any():
         raise InputError(f"{labels_path}: no voxel has the label {value}.")
     if morphology.largest_component(mask).sum() < 0.75 * mask.sum():
-        raise InputError(f"{labels_path}: label {name} is in separate pieces, perhaps left and right, so it has no one centre.")
+        raise InputError(
+            f"{labels_path}: label {name} is in separate pieces, perhaps left and right, so it has no one centre."
+        )
     return transforms.as_point(labels.grid.to_world(np.argwhere(mask).mean(axis=0)))
 
 
-def atlas_target(case: Case, name: str, atlas: Atlas = Atlas(), cache: ArrayCache | None = None, progress: Progress = SILENT) -> Point:
+def atlas_target(
+    case: Case, name: str, atlas: Atlas = Atlas(), cache: ArrayCache | None = None, progress: Progress = SILENT
+) -> Point:
     point = template_point(name, atlas)
     subject = case.mr.volume if case.mr else case.reference.anatomy.hu
     template = read_nifti(atlas.template or resource("samples", "colin27.nii.gz")).volume
-    found = (cache or ArrayCache()).get(lambda: {"matrix": _register(case, template, atlas, progress)}, subject.digest, template.digest)
+    found = (cache or ArrayCache()).get(
+        lambda: {"matrix": _register(case, template, atlas, progress)}, subject.digest, template.digest
+    )
     world_from_template = case.world_from_mr @ found["matrix"] if case.mr else found["matrix"]
     target = transforms.apply(world_from_template, point)
     if not mask_at(case.reference.anatomy.body, target):
-        raise InputError(f"{name} falls outside this skull, at {transforms.describe_point(target)}. Check the coordinates and the template.")
+        raise InputError(
+            f"{name} falls outside this skull, at {transforms.describe_point(target)}. Check the coordinates and the template."
+        )
     return transforms.as_point(target.round(2))
 
 
 def _register(case: Case, template: Volume, atlas: Atlas, progress: Progress) -> np.ndarray:
     if atlas.template:
         if not case.mr:
-            raise InputError(f"{atlas.template}: a template of your own is registered to the MR, and this case has none.")
+            raise InputError(
+                f"{atlas.template}: a template of your own is registered to the MR, and this case has none."
+            )
         return register_template(template, body_outline(template), case.mr.volume, progress)
     brain = coarsened(read_nifti(resource("samples", "colin27-brain-mask.nii.gz")).volume, _SPACING_MM)
-    cavity = brain.with_data(morphology.dilated(morphology.closed(brain.data > 0.5, _SPACING_MM, 8.0), _SPACING_MM, _DURA_MM))
+    cavity = brain.with_data(
+        morphology.dilated(morphology.closed(brain.data > 0.5, _SPACING_MM, 8.0), _SPACING_MM, _DURA_MM)
+    )
     around = cavity.with_data(morphology.dilated(cavity.data, _SPACING_MM, 4.0))
     if case.mr:
         return register_template(template, around, case.mr.volume, progress)
@@ -93,4 +111,6 @@ def _register(case: Case, template: Volume, atlas: Atlas, progress: Progress) ->
 
 
 def _depths(mask: Volume) -> Volume:
-    return mask.with_data(morphology.distance_to(~mask.data, mask.grid.spacing_mm, _SHAPE_DEPTH_MM) + _SHAPE_DEPTH_MM * mask.data)
+    return mask.with_data(
+        morphology.distance_to(~mask.data, mask.grid.spacing_mm, _SHAPE_DEPTH_MM) + _SHAPE_DEPTH_MM * mask.data
+    )

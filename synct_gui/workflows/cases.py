@@ -65,12 +65,18 @@ class CaseBuilder:
         if not (inputs.mr or inputs.ct or inputs.sct):
             raise InputError("No image was given: an MR, a CT or an sCT is needed.")
         progress.report(0, "Reading the images")
-        mr, ct, sct = self._read("mr", inputs.mr, require_mr), self._read("ct", inputs.ct, require_ct), self._read("sct", inputs.sct, require_ct)
+        mr, ct, sct = (
+            self._read("mr", inputs.mr, require_mr),
+            self._read("ct", inputs.ct, require_ct),
+            self._read("sct", inputs.sct, require_ct),
+        )
         if mr and not sct:
             read_card(model_path(inputs.model))
         skulls = {}
         if ct:
-            skulls[RCT] = self._step(RCT, ct, lambda: find_skull(ct, None, progress.part(0.05, 0.15, "Finding the skull")))
+            skulls[RCT] = self._step(
+                RCT, ct, lambda: find_skull(ct, None, progress.part(0.05, 0.15, "Finding the skull"))
+            )
         moving = mr or sct
         world_from_mr = np.eye(4)
         # ANTs is held to one thread, so it runs beside the network.
@@ -100,8 +106,12 @@ class CaseBuilder:
         else:
             assert mr
             key = (mr, _file_key(model_path(inputs.model)))
-            sct, uncertainty = self._step("synthesis", key, lambda: make_sct([mr], inputs.model, progress.part(0, 0.85, "Making the sCT")))
-        return self._step("synthetic skull", sct, lambda: find_skull(sct, uncertainty, progress.part(0.85, 1, "Finding the skull")))
+            sct, uncertainty = self._step(
+                "synthesis", key, lambda: make_sct([mr], inputs.model, progress.part(0, 0.85, "Making the sCT"))
+            )
+        return self._step(
+            "synthetic skull", sct, lambda: find_skull(sct, uncertainty, progress.part(0.85, 1, "Finding the skull"))
+        )
 
 
 def _file_key(path: Path) -> object:
@@ -131,8 +141,14 @@ def cavity_overlap(first: Skull, second: Skull) -> float:
 
 def _require_overlap(rct: Skull, sct: Skull, aligned: bool) -> None:
     if cavity_overlap(rct, sct) < LEAST_CAVITY_OVERLAP:
-        cause = "although they were given as aligned. Let them be registered" if aligned else "even after registration. Are they the same head"
-        raise InputError(f"{sct.scan.name} and {rct.scan.name}: the two skulls do not overlap, {cause}{'.' if aligned else '?'}")
+        cause = (
+            "although they were given as aligned. Let them be registered"
+            if aligned
+            else "even after registration. Are they the same head"
+        )
+        raise InputError(
+            f"{sct.scan.name} and {rct.scan.name}: the two skulls do not overlap, {cause}{'.' if aligned else '?'}"
+        )
 
 
 def open_case(

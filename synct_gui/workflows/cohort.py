@@ -62,12 +62,21 @@ def _from_folder(folder: Path) -> list[tuple[str, dict[str, Path]]]:
         words = re.split(r"[\W_]+", path.name[: path.name.lower().rfind(".nii")])
         roles = {_ROLE_OF_WORD[word.lower()] for word in words if word.lower() in _ROLE_OF_WORD}
         roles -= {"mr"} if "mr2" in roles else set()
-        if path.name.startswith(".") or not path.name.lower().endswith(ENDINGS) or len(roles) != 1 or "mask" in map(str.lower, words):
+        if (
+            path.name.startswith(".")
+            or not path.name.lower().endswith(ENDINGS)
+            or len(roles) != 1
+            or "mask" in map(str.lower, words)
+        ):
             continue
         rest = "-".join(word for word in words if word.lower() not in _ROLE_OF_WORD)
-        parents = [part for part in path.parent.relative_to(folder).parts if part.lower() not in ("anat", *_ROLE_OF_WORD)]
+        parents = [
+            part for part in path.parent.relative_to(folder).parts if part.lower() not in ("anat", *_ROLE_OF_WORD)
+        ]
         name, role = "/".join(dict.fromkeys(filter(None, (*parents, rest)))) or folder.name, roles.pop()
         if role in subjects[name]:
-            raise InputError(f"{path} and {subjects[name][role]}: both could be the {role.upper()} of {name}. List the pairs in a table.")
+            raise InputError(
+                f"{path} and {subjects[name][role]}: both could be the {role.upper()} of {name}. List the pairs in a table."
+            )
         subjects[name][role] = path
     return list(subjects.items())

@@ -55,8 +55,12 @@ def evaluate(
     progress.report(0.6, "Comparing")
     pair = ImagePair(ct.volume, sct.volume.moved(ct_from_sct), threshold_hu)
     if pair.bone_dice() < _LEAST_BONE_DICE:
-        advice = "even after registration." if register else "so they were not compared. Add --register to align them first."
-        raise InputError(f"{sct_path} and {ct_path}: their bones do not overlap (Dice {pair.bone_dice():.2f}), {advice}")
+        advice = (
+            "even after registration." if register else "so they were not compared. Add --register to align them first."
+        )
+        raise InputError(
+            f"{sct_path} and {ct_path}: their bones do not overlap (Dice {pair.bone_dice():.2f}), {advice}"
+        )
     summary: dict[str, Any] = {"comparison": asdict(pair.errors(mask))}
     if lesion:
         summary["lesion"] = asdict(pair.errors(lesion, surface_margin_mm=LESION_MARGIN_MM))
@@ -71,8 +75,16 @@ def evaluate(
     }
     caption = "Simulated, not a real scan. " * simulated + f"sCT model: {model}"
     shown = lesion or mask or ct.volume.with_data(pair.covered & (ct.volume.data >= threshold_hu))
-    save_figure(difference_figure(pair, shown.grid.to_world(np.argwhere(shown.data).mean(axis=0))), caption, folder / "difference.png")
+    save_figure(
+        difference_figure(pair, shown.grid.to_world(np.argwhere(shown.data).mean(axis=0))),
+        caption,
+        folder / "difference.png",
+    )
     difference = pair.difference_hu
-    write_nifti(Scan(difference.with_data(np.rint(difference.data).astype(np.int16)), stored_axes=ct.stored_axes), folder / "difference_hu.nii.gz", caption)
+    write_nifti(
+        Scan(difference.with_data(np.rint(difference.data).astype(np.int16)), stored_axes=ct.stored_axes),
+        folder / "difference_hu.nii.gz",
+        caption,
+    )
     write_json(summary, folder / "summary.json")
     return summary

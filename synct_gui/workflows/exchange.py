@@ -10,9 +10,7 @@ from synct_gui.core.errors import InputError
 from synct_gui.core.hounsfield import BONE_HU
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.export import kranion
-from synct_gui.export.meshes import write_stl
 from synct_gui.export.trajectories import Trajectory, read_trajectories, write_trajectories
-from synct_gui.imaging.surfaces import iso_surface
 from synct_gui.plan.case import SCT, Case
 from synct_gui.plan.plan import Plan, RayResult, with_distinct_names
 from synct_gui.workflows.synthetic_ct import save_sct
@@ -27,22 +25,33 @@ def frames_differ(case: Case) -> bool:
 def _world_from(case: Case, frame: Frame | None, path: Path) -> np.ndarray:
     """A navigator usually holds the MR while the plan is on the CT, so where they differ there is no safe default."""
     if frame is None and frames_differ(case):
-        raise InputError(f"{path}: the MR was registered to the CT, so say whose coordinates this file uses: --frame ct or --frame mr.")
+        raise InputError(
+            f"{path}: the MR was registered to the CT, so say whose coordinates this file uses: --frame ct or --frame mr."
+        )
     return case.world_from_mr if frame == "mr" else np.eye(4)
 
 
-def import_targets(case: Case, like: Plan, path: Path, frame: Frame | None = None, instrument_offset_mm: float | None = None) -> tuple[Plan, ...]:
+def import_targets(
+    case: Case, like: Plan, path: Path, frame: Frame | None = None, instrument_offset_mm: float | None = None
+) -> tuple[Plan, ...]:
     """Each gets the transducer and the settings of `like`."""
     trajectories, world_from_file = read_trajectories(path, instrument_offset_mm), _world_from(case, frame, path)
     pose = like.pose.changed(steer_mm=(0, 0, 0))
-    plans = (like.changed(name=t.name.strip()[:80] or "Target", pose=pose.placed(world_from_file @ t.world_from_target)) for t in trajectories)
+    plans = (
+        like.changed(name=t.name.strip()[:80] or "Target", pose=pose.placed(world_from_file @ t.world_from_target))
+        for t in trajectories
+    )
     return with_distinct_names(tuple(plans))
 
 
 def export_targets(case: Case, plans: Sequence[Plan], path: Path, frame: Frame | None = None) -> None:
     file_from_world = np.linalg.inv(_world_from(case, frame, path))
     trajectories = [
-        Trajectory(plan.name, file_from_world @ plan.pose.world_from_target, max(1.0, plan.transducer.focal_length_mm + plan.pose.standoff_mm))
+        Trajectory(
+            plan.name,
+            file_from_world @ plan.pose.world_from_target,
+            max(1.0, plan.transducer.focal_length_mm + plan.pose.standoff_mm),
+        )
         for plan in plans
     ]
     write_trajectories(trajectories, path)
@@ -57,6 +66,9 @@ def export_kranion(rays: RayResult, folder: Path) -> None:
 
 
 def export_meshes(case: Case, folder: Path, threshold_hu: float = BONE_HU) -> None:
+    from synct_gui.export.meshes import write_stl
+    from synct_gui.imaging.surfaces import iso_surface
+
     for kind, skull in case.skulls.items():
         description = f"sCT: {case.model_label}" if kind == SCT else "Simulated CT" if case.is_simulated else "CT"
         write_stl(iso_surface(skull.anatomy.hu, threshold_hu, 1.0), description, folder / f"skull_{kind}.stl")

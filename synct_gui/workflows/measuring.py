@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.sampling import mask_at
 from synct_gui.core.transforms import describe_point
@@ -12,13 +14,13 @@ from synct_gui.plan.plan import Plan, RayResult
 from synct_gui.transducers.pose import Placement
 
 
-def require_in_head(case: Case, point_mm: np.ndarray, name: str = "target") -> None:
+def require_in_head(case: Case, point_mm: ArrayLike, name: str = "target") -> None:
     anatomy = case.reference.anatomy
     if mask_at(anatomy.head, point_mm):
         return
     hint = f"Coordinates are RAS millimetres, and the middle of the cranial cavity is at {describe_point(anatomy.cavity_centre_mm)}."
-    if mask_at(anatomy.cavity, point_mm * (-1, -1, 1)):
-        hint = f"It looks like LPS: in RAS it would be {describe_point(point_mm * (-1, -1, 1))}."
+    if mask_at(anatomy.cavity, flipped := transforms.apply(transforms.LPS_FROM_RAS, point_mm)):
+        hint = f"It looks like LPS: in RAS it would be {describe_point(flipped)}."
     raise InputError(f"The {name} {describe_point(point_mm)} is outside the head. {hint}")
 
 
@@ -31,7 +33,7 @@ def cuts_head(case: Case, placement: Placement) -> bool:
 
 def measure(case: Case, plan: Plan) -> RayResult:
     placement = plan.placement
-    require_in_head(case, np.array(plan.pose.target_mm))
+    require_in_head(case, plan.pose.target_mm)
     skulls = {kind: skull.tracer.trace(placement, plan.rays) for kind, skull in case.skulls.items()}
     if case.withholds_sdr:
         unknown = np.full(len(placement.rays), np.nan)
@@ -41,6 +43,8 @@ def measure(case: Case, plan: Plan) -> RayResult:
         notes.insert(0, "The transducer cuts the head. Back it off or tilt it.")
     if not mask_at(case.reference.anatomy.cavity, plan.pose.target_mm):
         notes.append("The target is outside the cranial cavity.")
-    if through_air := [f"{count} in the {SKULL_NAMES[kind]}" for kind, m in skulls.items() if (count := m.crosses_air.sum())]:
+    if through_air := [
+        f"{count} in the {SKULL_NAMES[kind]}" for kind, m in skulls.items() if (count := m.crosses_air.sum())
+    ]:
         notes.append(f"Rays that cross air: {' and '.join(through_air)}.")
     return RayResult(case, plan, notes, skulls)

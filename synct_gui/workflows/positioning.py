@@ -32,11 +32,13 @@ class Search:
 
 def _trace(case: Case, plan: Plan, pose: Pose) -> RayMetrics:
     skull = case.skulls.get(SCT) or case.reference
-    return skull.tracer.trace(Placement(plan.transducer, pose, plan.elements_off), plan.rays, quick=plan.transducer.is_array)
+    return skull.tracer.trace(
+        Placement(plan.transducer, pose, plan.elements_off), plan.rays, quick=plan.transducer.is_array
+    )
 
 
 def best_pose(case: Case, plan: Plan, progress: Progress = SILENT) -> Search:
-    require_in_head(case, np.array(plan.pose.target_mm))
+    require_in_head(case, plan.pose.target_mm)
     return (_best_tilt if plan.transducer.is_array else _best_entry)(case, plan, progress)
 
 
@@ -48,7 +50,9 @@ def _best_tilt(case: Case, plan: Plan, progress: Progress) -> Search:
         for index, tilt in enumerate(sorted(tilts - set(counts))):
             part.report(index / len(tilts))
             pose = plan.pose.changed(tilt_deg=tilt)
-            counts[tilt] = np.nan if cuts_head(case, Placement(plan.transducer, pose)) else _trace(case, plan, pose).active.sum()
+            counts[tilt] = (
+                np.nan if cuts_head(case, Placement(plan.transducer, pose)) else _trace(case, plan, pose).active.sum()
+            )
         return sorted((tilt for tilt in counts if counts[tilt] >= 0), key=lambda tilt: (-counts[tilt], np.hypot(*tilt)))
 
     ranked = try_all(set(product(range(-TILT_LIMIT_DEG, TILT_LIMIT_DEG + 1, 2), repeat=2)), progress.part(0, 0.8))
@@ -56,7 +60,13 @@ def _best_tilt(case: Case, plan: Plan, progress: Progress) -> Search:
     ranked = try_all({tilt for tilt in around if max(map(abs, tilt)) <= TILT_LIMIT_DEG}, progress.part(0.8, 1))
     if not ranked:
         raise InputError(f"The transducer cuts the head at every tilt within ±{TILT_LIMIT_DEG}°.")
-    return Search(plan.pose.changed(tilt_deg=ranked[0]), np.array(list(counts)), np.array(list(counts.values())), list(counts).index(ranked[0]), False)
+    return Search(
+        plan.pose.changed(tilt_deg=ranked[0]),
+        np.array(list(counts)),
+        np.array(list(counts.values())),
+        list(counts).index(ranked[0]),
+        False,
+    )
 
 
 def _backed_off(case: Case, plan: Plan, pose: Pose) -> Pose | None:
@@ -86,7 +96,12 @@ def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
             rays = _trace(case, plan, pose)
             active[index] = rays.active.sum()
             incidence = np.nan_to_num(rays.incidence_deg, nan=90).mean() / 90
-            scores[index] = rays.active.mean() - 2 * rays.crosses_air.mean() - incidence - 3 * pose.standoff_mm / plan.transducer.focal_length_mm
+            scores[index] = (
+                rays.active.mean()
+                - 2 * rays.crosses_air.mean()
+                - incidence
+                - 3 * pose.standoff_mm / plan.transducer.focal_length_mm
+            )
     if not (best := poses[scores.argmax()]):
         raise InputError("The transducer cuts the head from every direction.")
     from_vertex_deg = np.degrees(np.arccos(directions[:, 2:]))

@@ -53,7 +53,9 @@ def read_training_set(folder: Path) -> TrainingSet:
     return parse_record(TrainingSet, read_text(folder / MANIFEST), folder / MANIFEST)
 
 
-def prepare(source: Path, folder: Path, recipe: Recipe, progress: Progress = SILENT, *, aligned: bool = False) -> TrainingSet:
+def prepare(
+    source: Path, folder: Path, recipe: Recipe, progress: Progress = SILENT, *, aligned: bool = False
+) -> TrainingSet:
     """Subjects that an earlier run prepared in the same way are kept."""
     subjects = read_cohort(source)
     require_writable(folder)
@@ -73,7 +75,11 @@ def prepare(source: Path, folder: Path, recipe: Recipe, progress: Progress = SIL
         values = _prepared(subject, recipe, aligned, part)
         with atomic_path(path) as partial:
             np.save(partial, values.astype(np.float16))
-        save_figure(pair_figure(values, recipe.spacing_mm), subject.name + " (simulated)" * entry.simulated, path.with_suffix(".png"))
+        save_figure(
+            pair_figure(values, recipe.spacing_mm),
+            subject.name + " (simulated)" * entry.simulated,
+            path.with_suffix(".png"),
+        )
         write_text(stamp, entry.digest)
     prepared = TrainingSet(recipe=recipe, subjects=tuple(checked))
     write_text(folder / MANIFEST, prepared.model_dump_json(indent=2))
@@ -82,12 +88,16 @@ def prepare(source: Path, folder: Path, recipe: Recipe, progress: Progress = SIL
 
 def _checked(subject: Subject, recipe: Recipe, aligned: bool) -> PreparedSubject:
     if len(subject.mr) != recipe.channels:
-        raise InputError(f"Subject {subject.name} has {len(subject.mr)} MR image(s), but the {recipe.name} recipe takes {recipe.channels}.")
+        raise InputError(
+            f"Subject {subject.name} has {len(subject.mr)} MR image(s), but the {recipe.name} recipe takes {recipe.channels}."
+        )
     *channels, ct = scans = [read_nifti(path) for path in (*subject.mr, subject.ct)]
     require_ct(ct)
     for channel in channels:
         require_mr(channel)
-    digest = " ".join([*(scan.file_digest for scan in scans), recipe.model_dump_json(include=_PREPROCESSING), str(aligned)])
+    digest = " ".join(
+        [*(scan.file_digest for scan in scans), recipe.model_dump_json(include=_PREPROCESSING), str(aligned)]
+    )
     return PreparedSubject(name=subject.name, digest=digest, simulated=bool(channels[0].notes.get(SIMULATED_NOTE)))
 
 
@@ -99,13 +109,17 @@ def _prepared(subject: Subject, recipe: Recipe, aligned: bool, progress: Progres
         hu = skull_only(find_skull(ct).anatomy.hu)
     elif recipe.anatomy == "head":
         anatomy = find_skull(ct).anatomy
-        hu = anatomy.hu.with_data(np.where(resample_mask(anatomy.head, anatomy.hu.grid).data, anatomy.hu.data, np.float32(AIR_HU)))
+        hu = anatomy.hu.with_data(
+            np.where(resample_mask(anatomy.head, anatomy.hu.grid).data, anatomy.hu.data, np.float32(AIR_HU))
+        )
     mr_from_ct = np.eye(4) if aligned else np.linalg.inv(register_rigid(channels[0], ct.volume, progress))
     image, body = network_input(channels, body_outline(channels[0]), recipe)
     covered = coverage(ct.volume.moved(mr_from_ct), body.grid)
     in_ct = resample(ct.volume.moved(mr_from_ct), body.grid, outside=AIR_HU).data > AIR_BELOW_HU
     if in_ct.mean() < 0.9 and (overlap(in_ct, body.data & covered) or 0) < _LEAST_BODY_OVERLAP:
-        raise InputError(f"Subject {subject.name}: the MR and the CT do not overlap. Are they the same person{', and aligned' * aligned}?")
+        raise InputError(
+            f"Subject {subject.name}: the MR and the CT do not overlap. Are they the same person{', and aligned' * aligned}?"
+        )
     target = np.clip(resample(hu.moved(mr_from_ct), body.grid, CUBIC, AIR_HU).data, *HU_RANGE)
     values = np.where(covered, np.concatenate([image, from_hu(target)[None]]), np.float32(-1))
     return values[(slice(None), *bounding_box(covered))]

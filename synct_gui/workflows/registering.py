@@ -16,7 +16,9 @@ def register_files(moving_path: Path, fixed_path: Path, out: Path, progress: Pro
     """Write the moving image on the fixed one's grid, and return where the transform was written."""
     moving, fixed = read_nifti(moving_path), read_nifti(fixed_path)
     fixed_from_moving = register_rigid(moving.volume, fixed.volume, progress)
-    volume = resample(moving.volume.moved(fixed_from_moving), fixed.volume.grid, outside=float(moving.volume.data.min()))
+    volume = resample(
+        moving.volume.moved(fixed_from_moving), fixed.volume.grid, outside=float(moving.volume.data.min())
+    )
     # Finer voxels do not bring back what thick slices hid.
     notes = {SLICE_NOTE: round(float(moving.volume.grid.spacing_mm.max()), 2), **moving.notes}
     write_nifti(replace(moving, volume=volume, stored_axes=fixed.stored_axes, notes=notes), out)

@@ -29,7 +29,9 @@ def simulated_sample(progress: Progress = SILENT) -> Inputs:
     mr, ct = folder / "simulated_t1.nii", folder / "simulated_ct.nii"
     if not (mr.exists() and ct.exists()):
         progress.report(0)
-        for volume, path in zip(run_in_child("synct_gui.sct.simulator.heads:sample_head", progress=progress), (mr, ct), strict=True):
+        for volume, path in zip(
+            run_in_child("synct_gui.sct.simulator.heads:sample_head", progress=progress), (mr, ct), strict=True
+        ):
             write_simulated(volume, path)
     return Inputs(mr=mr, ct=ct, aligned=True)
 

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.progress import SILENT, Progress
@@ -72,7 +70,9 @@ def parse_elements(text: str) -> frozenset[int]:
 def _adjusted(plan: Plan, scene: Scene) -> Plan:
     if scene.transducer:
         plan = plan.changed(transducer=load_transducer(scene.transducer, scene.frequency_khz), elements_off=frozenset())
-    pose = plan.pose.changed(**given(target_mm=scene.target, tilt_deg=scene.tilt, standoff_mm=scene.standoff_mm, steer_mm=scene.steer))
+    pose = plan.pose.changed(
+        **given(target_mm=scene.target, tilt_deg=scene.tilt, standoff_mm=scene.standoff_mm, steer_mm=scene.steer)
+    )
     plan = plan.changed(
         pose=pose,
         transducer=plan.transducer.changed(**given(frequency_khz=scene.frequency_khz)),
@@ -90,7 +90,9 @@ def _check(scene: Scene) -> None:
     if scene.target and (scene.target_name or scene.targets):
         raise InputError("Give the target once: by --target, or by --target-name or --targets.")
     if scene.plan and (scene.sct or scene.model or scene.aligned):
-        raise InputError(f"{scene.plan}: a plan holds its own sCT and registration, so --sct, --model and --aligned do not apply.")
+        raise InputError(
+            f"{scene.plan}: a plan holds its own sCT and registration, so --sct, --model and --aligned do not apply."
+        )
     if not (scene.plan or scene.target or scene.target_name or scene.targets):
         raise InputError("No target was given. Add --target X Y Z, or --target-name vim-left.")
     if scene.target_name and not (scene.plan or scene.targets):
@@ -104,7 +106,9 @@ def load_scene(scene: Scene, progress: Progress = SILENT, *, with_results: bool 
         opened = open_plan(scene.plan, [path for path in (scene.ct, scene.mr) if path], part, with_results=with_results)
     else:
         first = _adjusted(Plan(pose=Pose(target_mm=(0, 0, 0)), transducer=load_transducer(DEFAULT_TRANSDUCER)), scene)
-        case = open_case(mr=scene.mr, ct=scene.ct, sct=scene.sct, model=scene.model, aligned=scene.aligned, progress=part)
+        case = open_case(
+            mr=scene.mr, ct=scene.ct, sct=scene.sct, model=scene.model, aligned=scene.aligned, progress=part
+        )
         opened = OpenPlan(case, PlanSet(plans=(first,)), [])
     case, plans, name = opened.case, opened.plans, scene.target_name
     if scene.targets:
@@ -117,7 +121,7 @@ def load_scene(scene: Scene, progress: Progress = SILENT, *, with_results: bool 
         named = plans.current.changed(name=name[:80], pose=plans.current.pose.changed(target_mm=target))
         plans = plans.added(named) if scene.plan else plans.with_current(named)
     plan = _adjusted(plans.current, scene)
-    require_in_head(case, np.array(plan.pose.target_mm))
+    require_in_head(case, plan.pose.target_mm)
     if scene.entry:
         plan = plan.changed(pose=plan.pose.through(transforms.as_point(scene.entry)))
     if scene.best_tilt:

@@ -34,13 +34,22 @@ def read_cranium(path: Path = CRANIUM) -> Volume:
 
 def simulated_patches(recipe: Recipe, cts: list[Path]) -> SimulatedPatches:
     if recipe.normalisation != "median" or recipe.channels != 1 or recipe.skull_only or set(recipe.spacing_mm) != {1}:
-        raise InputError("The simulator feeds the compact recipe directly. For others, write pairs with `synct phantoms` and prepare those.")
+        raise InputError(
+            "The simulator feeds the compact recipe directly. For others, write pairs with `synct phantoms` and prepare those."
+        )
     scanned = [scanned_head(ct) for ct in ([read_nifti(path).volume for path in cts] or [read_cranium()])]
     shares = [*[_SCANNED_SHARE / len(scanned)] * len(scanned), _GRAFTED_SHARE, _DRAWN_SHARE]
     return SimulatedPatches([*scanned, grafted_head(), drawn_head()], shares, recipe)
 
 
-def write_phantoms(folder: Path, count: int, seed: int = 0, slice_mm: float = 1.0, two_echoes: bool = False, progress: Progress = SILENT) -> None:
+def write_phantoms(
+    folder: Path,
+    count: int,
+    seed: int = 0,
+    slice_mm: float = 1.0,
+    two_echoes: bool = False,
+    progress: Progress = SILENT,
+) -> None:
     """A folder for each simulated head, as `read_cohort` reads them."""
     require_writable(folder)
     progress.report(0, "Preparing the simulator")
@@ -49,4 +58,6 @@ def write_phantoms(folder: Path, count: int, seed: int = 0, slice_mm: float = 1.
         progress.report(index / count, f"Head {index + 1} of {count}")
         *channels, ct = random_head(template, seed + index, slice_mm, two_echoes)
         for name, volume in (*zip(("mr", "mr2"), channels, strict=False), ("ct", ct)):
-            write_simulated(volume, folder / f"simulated-{seed + index:04d}" / f"{name}.nii.gz", 1.0 if name == "ct" else slice_mm)
+            write_simulated(
+                volume, folder / f"simulated-{seed + index:04d}" / f"{name}.nii.gz", 1.0 if name == "ct" else slice_mm
+            )

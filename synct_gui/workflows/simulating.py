@@ -47,7 +47,7 @@ def _advances_s(rays: RayResult, kind: str) -> np.ndarray:
 
 def forecast(case: Case, plan: Plan, solves: int | None = None) -> Forecast:
     """What a run will take. Raises `InputError` for whatever would stop it."""
-    require_in_head(case, np.array(plan.pose.target_mm))
+    require_in_head(case, plan.pose.target_mm)
     require_in_head(case, plan.pose.aim_mm, "steered focus")
     drive.uncorrected(plan.placement)
     if cuts_head(case, plan.placement):
@@ -55,14 +55,23 @@ def forecast(case: Case, plan: Plan, solves: int | None = None) -> Forecast:
     costs = []
     for kind, skull in case.skulls.items():
         if not mask_at(skull.anatomy.body, plan.pose.aim_mm):
-            raise InputError(f"The focus {describe_point(plan.pose.aim_mm)} is outside the {SKULL_NAMES[kind]}'s skull, where no field is computed.")
+            raise InputError(
+                f"The focus {describe_point(plan.pose.aim_mm)} is outside the {SKULL_NAMES[kind]}'s skull, where no field is computed."
+            )
         problem = _problem(case, plan, kind)
         solver = make_solver(problem)
         costs.append(solver.cost())
         require_fit(problem, costs[-1])
     solves = solves or 1 + (plan.drive.correction is Correction.TIME_REVERSAL)
     largest = max(costs, key=lambda cost: cost.memory_bytes)
-    return Forecast(solver.description, problem.ppw, problem.cell_mm, largest.voxels, largest.memory_bytes, solves * sum(c.seconds for c in costs))
+    return Forecast(
+        solver.description,
+        problem.ppw,
+        problem.cell_mm,
+        largest.voxels,
+        largest.memory_bytes,
+        solves * sum(c.seconds for c in costs),
+    )
 
 
 def preview(rays: RayResult) -> dict[str, Preview]:
@@ -71,17 +80,25 @@ def preview(rays: RayResult) -> dict[str, Preview]:
     for kind, metrics in rays.skulls.items():
         problem, settings = _problem(rays.case, rays.plan, kind), rays.plan.drive
         pressure_pa = drive.source_pressure_pa(problem, settings)
-        previews[kind] = preview_focus(problem, metrics.outer_mm, metrics.normal, _advances_s(rays, kind), settings.correction, pressure_pa)
+        previews[kind] = preview_focus(
+            problem, metrics.outer_mm, metrics.normal, _advances_s(rays, kind), settings.correction, pressure_pa
+        )
     return previews
 
 
-def _simulators(rays: RayResult, cache: ArrayCache | None, progress: Progress) -> Iterator[tuple[str, Simulator, Progress]]:
+def _simulators(
+    rays: RayResult, cache: ArrayCache | None, progress: Progress
+) -> Iterator[tuple[str, Simulator, Progress]]:
     case, plan, cache = rays.case, rays.plan, cache or ArrayCache(memory_bytes=1e6)
     progress.report(0, "Preparing")
     forecast(case, plan)
     for index, (kind, skull) in enumerate(case.skulls.items()):
         simulator = Simulator(_problem(case, plan, kind), _advances_s(rays, kind), cache, skull.anatomy.hu.digest)
-        yield kind, simulator, progress.part(index / len(case.skulls), (index + 1) / len(case.skulls), SKULL_NAMES[kind])
+        yield (
+            kind,
+            simulator,
+            progress.part(index / len(case.skulls), (index + 1) / len(case.skulls), SKULL_NAMES[kind]),
+        )
 
 
 def _notes(rays: RayResult) -> list[str]:
@@ -93,12 +110,18 @@ def _notes(rays: RayResult) -> list[str]:
 
 def simulate(case: Case, plan: Plan, cache: ArrayCache | None = None, progress: Progress = SILENT) -> FieldResult:
     rays = measure(case, plan)
-    fields = {kind: simulator.simulate(plan.drive, part) for kind, simulator, part in _simulators(rays, cache, progress)}
+    fields = {
+        kind: simulator.simulate(plan.drive, part) for kind, simulator, part in _simulators(rays, cache, progress)
+    }
     return FieldResult(case, plan, _notes(rays), fields)
 
 
-def compare_corrections(case: Case, plan: Plan, cache: ArrayCache | None = None, progress: Progress = SILENT) -> CorrectionResult:
+def compare_corrections(
+    case: Case, plan: Plan, cache: ArrayCache | None = None, progress: Progress = SILENT
+) -> CorrectionResult:
     """The target pressure under all three corrections, from one solve for each skull."""
     rays = measure(case, plan)
-    found = {kind: simulator.corrections(plan.drive, part) for kind, simulator, part in _simulators(rays, cache, progress)}
+    found = {
+        kind: simulator.corrections(plan.drive, part) for kind, simulator, part in _simulators(rays, cache, progress)
+    }
     return CorrectionResult(case, plan, _notes(rays), found)

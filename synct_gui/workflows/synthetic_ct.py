@@ -25,7 +25,11 @@ _SCT_DIGEST_NOTE = "sct_sum"
 
 
 def make_sct(
-    channels: Sequence[Scan], model: str | Path | None = None, progress: Progress = SILENT, *, overlap: float | None = None
+    channels: Sequence[Scan],
+    model: str | Path | None = None,
+    progress: Progress = SILENT,
+    *,
+    overlap: float | None = None,
 ) -> tuple[Scan, Volume]:
     """The sCT in the space of the first MR, and its uncertainty."""
     path = model_path(model)
@@ -72,7 +76,9 @@ def save_sct(sct: Scan, uncertainty: Volume | None, path: Path, *, skull_only: b
     write_nifti(replace(sct, volume=volume.with_data(np.rint(volume.data).astype(np.int16))), path, description)
     if uncertainty:
         notes = {**sct.notes, _SCT_DIGEST_NOTE: _fingerprint(volume)}
-        spread = Scan(uncertainty.with_data(uncertainty.data.astype(np.int16)), stored_axes=sct.stored_axes, notes=notes)
+        spread = Scan(
+            uncertainty.with_data(uncertainty.data.astype(np.int16)), stored_axes=sct.stored_axes, notes=notes
+        )
         write_nifti(spread, uncertainty_path(path), description)
 
 

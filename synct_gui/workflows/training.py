@@ -62,11 +62,15 @@ class Split:
 def splits(count: int, options: Options) -> list[Split]:
     """Subjects by index: one split in the given proportions, or one for each subject left out."""
     if count < 2 + options.leave_one_out:
-        raise InputError(f"Training needs at least {2 + options.leave_one_out} subjects, since it validates on others than it learns from.")
+        raise InputError(
+            f"Training needs at least {2 + options.leave_one_out} subjects, since it validates on others than it learns from."
+        )
     if min(options.split[:2]) <= 0 or options.split[2] < 0:
         raise InputError("The split needs a share for training and one for validation.")
     order = np.random.default_rng(options.seed).permutation(count).tolist()
-    validation, test = (max(1, round(count * share / sum(options.split))) if share else 0 for share in options.split[1:])
+    validation, test = (
+        max(1, round(count * share / sum(options.split))) if share else 0 for share in options.split[1:]
+    )
     if options.leave_one_out:
         held = min(validation, count - 2)
         others = [[index for index in order if index != left_out] for left_out in range(count)]
@@ -82,13 +86,23 @@ def _check(options: Options, folder: Path) -> None:
         load_network(options.start, options.recipe)
 
 
-def train_on_simulator(folder: Path, options: Options, cts: Sequence[Path] = (), progress: Progress = SILENT) -> dict[str, Any]:
+def train_on_simulator(
+    folder: Path, options: Options, cts: Sequence[Path] = (), progress: Progress = SILENT
+) -> dict[str, Any]:
     _check(options, folder)
     progress.report(0, "Preparing the simulator")
     patches = simulated_patches(options.recipe, list(cts))
     digest = " ".join(["simulated", *map(file_digest, cts)])
     with process_group():
-        card = _searched(folder, replace(options, steps=options.steps or SIMULATED_STEPS), patches, patches, "simulated MR", digest, progress)
+        card = _searched(
+            folder,
+            replace(options, steps=options.steps or SIMULATED_STEPS),
+            patches,
+            patches,
+            "simulated MR",
+            digest,
+            progress,
+        )
     return {"model": str(folder / MODEL_FILE), **card.accuracy}
 
 
@@ -98,13 +112,25 @@ def train(source: Path, folder: Path, options: Options, progress: Progress = SIL
     with process_group():
         if not (source / MANIFEST).is_file():
             if rank() == 0:
-                prepare(source, folder / "prepared", options.recipe, progress.part(0, 0.1, "Preparing"), aligned=options.aligned)
+                prepare(
+                    source,
+                    folder / "prepared",
+                    options.recipe,
+                    progress.part(0, 0.1, "Preparing"),
+                    aligned=options.aligned,
+                )
             if process_count() > 1:
                 distributed.barrier()
             source, progress = folder / "prepared", progress.part(0.1, 1)
         chosen = splits(len(read_training_set(source).subjects), options)
         folds = [
-            _fold(source, folder / f"fold_{n + 1:03d}" if options.leave_one_out else folder, options, split, progress.part(n / len(chosen), (n + 1) / len(chosen)))
+            _fold(
+                source,
+                folder / f"fold_{n + 1:03d}" if options.leave_one_out else folder,
+                options,
+                split,
+                progress.part(n / len(chosen), (n + 1) / len(chosen)),
+            )
             for n, split in enumerate(chosen)
         ]
     summary = folds[0]
@@ -118,26 +144,45 @@ def train(source: Path, folder: Path, options: Options, progress: Progress = SIL
 def _fold(source: Path, folder: Path, options: Options, split: Split, progress: Progress) -> dict[str, Any]:
     prepared, recipe = read_training_set(source), options.recipe
     if not prepared.suits(recipe):
-        raise InputError(f"{source}: was prepared for the {prepared.recipe.name} recipe, whose channels, voxels or scaling differ. Prepare it again.")
+        raise InputError(
+            f"{source}: was prepared for the {prepared.recipe.name} recipe, whose channels, voxels or scaling differ. Prepare it again."
+        )
     try:
-        pairs = [PreparedPair(np.load(array_path(source, index), mmap_mode="r")) for index in range(len(prepared.subjects))]
+        pairs = [
+            PreparedPair(np.load(array_path(source, index), mmap_mode="r")) for index in range(len(prepared.subjects))
+        ]
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"{source}: a prepared case is missing or damaged ({error}). Prepare it again.") from None
-    training, validation = (CroppedPatches([pairs[i] for i in members], recipe, training=members is split.training) for members in (split.training, split.validation))
+    training, validation = (
+        CroppedPatches([pairs[i] for i in members], recipe, training=members is split.training)
+        for members in (split.training, split.validation)
+    )
     steps = options.steps or math.ceil(recipe.epochs * len(split.training) / recipe.batch / process_count())
     kind = "simulated" if all(subject.simulated for subject in prepared.subjects) else "local"
     trained_on = f"{len(split.training)} {kind} MR and CT pairs" + ", from an earlier model" * bool(options.start)
     digest = hashlib.sha256(repr(([subject.digest for subject in prepared.subjects], split)).encode()).hexdigest()
-    card = _searched(folder, replace(options, steps=steps), training, validation, trained_on, digest, progress.part(0, 0.95))
+    card = _searched(
+        folder, replace(options, steps=steps), training, validation, trained_on, digest, progress.part(0, 0.95)
+    )
     if rank():
         return {}
     model = folder / MODEL_FILE
-    errors = [_whole_image_mae_hu(model, card.recipe, pairs[index], progress.part(0.95, 1, "Testing")) for index in split.test]
+    errors = [
+        _whole_image_mae_hu(model, card.recipe, pairs[index], progress.part(0.95, 1, "Testing")) for index in split.test
+    ]
     if errors:
-        card = card.changed(accuracy=card.accuracy | {"test_mae_hu": float(np.mean(errors)), "test_subjects": len(errors)})
+        card = card.changed(
+            accuracy=card.accuracy | {"test_mae_hu": float(np.mean(errors)), "test_subjects": len(errors)}
+        )
         save_model(load_network(model, card.recipe).state_dict(), card, model)
     names = {part: [prepared.subjects[index].name for index in members] for part, members in vars(split).items()}
-    return {"model": str(model), "trained_on": trained_on, **card.accuracy, "test_mae_hu_by_subject": errors, "split": names}
+    return {
+        "model": str(model),
+        "trained_on": trained_on,
+        **card.accuracy,
+        "test_mae_hu_by_subject": errors,
+        "split": names,
+    }
 
 
 def _whole_image_mae_hu(model: Path, recipe: Recipe, pair: PreparedPair, progress: Progress) -> float:
@@ -146,7 +191,15 @@ def _whole_image_mae_hu(model: Path, recipe: Recipe, pair: PreparedPair, progres
     return HU_PER_UNIT * float(np.abs(predict(model, recipe, values[:-1], bone, progress)[0] - values[-1])[bone].mean())
 
 
-def _searched(folder: Path, options: Options, training: Patches, validation: Patches, trained_on: str, digest: str, progress: Progress) -> ModelCard:
+def _searched(
+    folder: Path,
+    options: Options,
+    training: Patches,
+    validation: Patches,
+    trained_on: str,
+    digest: str,
+    progress: Progress,
+) -> ModelCard:
     """Train once, or once for each pair of loss weights, and leave the best model in `folder`."""
     recipe = options.recipe
     if not options.search:
@@ -154,27 +207,64 @@ def _searched(folder: Path, options: Options, training: Patches, validation: Pat
     weights = sorted({(a * recipe.l1_weight, b * recipe.edge_weight) for a, b in product(_SEARCH_FACTORS, repeat=2)})
     cards = {}
     for n, (l1, edge) in enumerate(weights):
-        trial, part = folder / f"l1_{l1:g}_edge_{edge:g}", progress.part(n / len(weights), (n + 1) / len(weights), f"L1 {l1:g}, edge {edge:g}")
-        cards[trial] = _trained(trial, replace(options, recipe=recipe.changed(l1_weight=l1, edge_weight=edge)), training, validation, trained_on, digest, part)
+        trial, part = (
+            folder / f"l1_{l1:g}_edge_{edge:g}",
+            progress.part(n / len(weights), (n + 1) / len(weights), f"L1 {l1:g}, edge {edge:g}"),
+        )
+        cards[trial] = _trained(
+            trial,
+            replace(options, recipe=recipe.changed(l1_weight=l1, edge_weight=edge)),
+            training,
+            validation,
+            trained_on,
+            digest,
+            part,
+        )
     best = min(cards, key=lambda trial: cards[trial].accuracy["validation_mae_hu"])
     if rank() == 0:
-        write_csv([{"l1_weight": c.recipe.l1_weight, "edge_weight": c.recipe.edge_weight, **c.accuracy} for c in cards.values()], folder / "search.csv")
+        write_csv(
+            [
+                {"l1_weight": c.recipe.l1_weight, "edge_weight": c.recipe.edge_weight, **c.accuracy}
+                for c in cards.values()
+            ],
+            folder / "search.csv",
+        )
         save_model(load_network(best / MODEL_FILE, recipe).state_dict(), cards[best], folder / MODEL_FILE)
     return cards[best]
 
 
-def _trained(folder: Path, options: Options, training: Patches, validation: Patches, trained_on: str, digest: str, progress: Progress) -> ModelCard:
+def _trained(
+    folder: Path,
+    options: Options,
+    training: Patches,
+    validation: Patches,
+    trained_on: str,
+    digest: str,
+    progress: Progress,
+) -> ModelCard:
     run = Run.checked(
-        **{name: getattr(options, name) for name in ("recipe", "steps", "seed", "validate_every", "validation_patches", "precision")},
+        **{
+            name: getattr(options, name)
+            for name in ("recipe", "steps", "seed", "validate_every", "validation_patches", "precision")
+        },
         data_digest=digest,
         start_digest=file_digest(options.start) if options.start else "",
     )
     trainer = Trainer(run, training, validation, options.start)
 
     def card() -> ModelCard:
-        accuracy = {"validation_mae_hu": trainer.best_mae_hu, "validation_mae_hu_at_start": trainer.history[0]["validation_mae_hu"]}
+        accuracy = {
+            "validation_mae_hu": trainer.best_mae_hu,
+            "validation_mae_hu_at_start": trainer.history[0]["validation_mae_hu"],
+        }
         version = hashlib.sha256(run.model_dump_json().encode()).hexdigest()[:8]
-        return ModelCard.checked(name=options.name or run.recipe.name, version=version, trained_on=trained_on, recipe=run.recipe, accuracy=accuracy)
+        return ModelCard.checked(
+            name=options.name or run.recipe.name,
+            version=version,
+            trained_on=trained_on,
+            recipe=run.recipe,
+            accuracy=accuracy,
+        )
 
     def publish() -> None:
         save_model(trainer.best_weights, card(), folder / MODEL_FILE)

@@ -59,7 +59,9 @@ class Face:
         return solid
 
     def orbits(self) -> Tensor:
-        return smooth_union(self._ellipsoid((32, 68, -38), (19.5, 24, 17.5)), self._rod([(32, 60, -38, 15), (21, 30, -36, 6)]), 5.0)
+        return smooth_union(
+            self._ellipsoid((32, 68, -38), (19.5, 24, 17.5)), self._rod([(32, 60, -38, 15), (21, 30, -36, 6)]), 5.0
+        )
 
     def airways(self) -> Tensor:
         nose = self._rod([(0, 84, -57, 5), (5.5, 80, -71, 8), (6, 30, -66, 8)])

@@ -25,7 +25,13 @@ _SHRINK_TO_FIT = 1.08
 
 
 def _pair(
-    template: Template, points: Tensor, lattice: Lattice, subject: Subject, contrast: Contrast, scanner: Scanner, scanned: bool = False
+    template: Template,
+    points: Tensor,
+    lattice: Lattice,
+    subject: Subject,
+    contrast: Contrast,
+    scanner: Scanner,
+    scanned: bool = False,
 ) -> tuple[Tensor, Tensor]:
     tissues = (scanned_tissues if scanned else drawn_tissues)(template, subject, points, lattice)
     water, fat = water_and_fat(template, tissues, subject, contrast, lattice)
@@ -41,7 +47,11 @@ def _warped(lattice: Lattice, centre: np.ndarray, turn_rad: float, size_spread: 
     scale = random.uniform(1 - size_spread, 1 + size_spread, 3) * (random.choice((-1, 1)), 1, 1)
     matrix = torch.from_numpy(Rotation.from_rotvec(random.normal(0, turn_rad, 3)).as_matrix() * scale).float()
     points = torch.einsum("ij,jxyz->ixyz", matrix, lattice.offsets) + torch.from_numpy(centre).float().view(3, 1, 1, 1)
-    return points + random.uniform(0, bend_mm) * lattice.vector_noise(45) + random.uniform(0, bend_mm / 10) * lattice.vector_noise(14)
+    return (
+        points
+        + random.uniform(0, bend_mm) * lattice.vector_noise(45)
+        + random.uniform(0, bend_mm / 10) * lattice.vector_noise(14)
+    )
 
 
 def random_patch(template: Template, shape: Sequence[int], seed: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -67,7 +77,9 @@ def random_patch(template: Template, shape: Sequence[int], seed: Sequence[int]) 
 
 
 def _volumes(mr: Sequence[Tensor], hu: Tensor) -> list[Volume]:
-    return [Volume(values.round().numpy(), COLIN_GRID.world_from_voxel) for values in (*(400 * image for image in mr), hu)]
+    return [
+        Volume(values.round().numpy(), COLIN_GRID.world_from_voxel) for values in (*(400 * image for image in mr), hu)
+    ]
 
 
 def sample_head(progress: Progress) -> list[Volume]:

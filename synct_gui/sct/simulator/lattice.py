@@ -56,7 +56,9 @@ class Lattice:
         for parameter in fields(kind):  # type: ignore[arg-type]
             low, high = parameter.metadata["range"]
             share = self.random.random()
-            values[parameter.name] = low * (high / low) ** share if parameter.metadata["log"] else low + share * (high - low)
+            values[parameter.name] = (
+                low * (high / low) ** share if parameter.metadata["log"] else low + share * (high - low)
+            )
         return kind(**values)
 
     def white(self, shape: Sequence[int] = ()) -> Tensor:
@@ -66,7 +68,9 @@ class Lattice:
         """Smooth, of about unit deviation, with features of this size."""
         values = self.white([math.ceil(n / scale_mm) + 3 for n in self.shape])
         for axis, n in enumerate(self.shape):
-            offset = (torch.arange(n)[:, None] / scale_mm + 0.5 + self.random.random() - torch.arange(values.shape[axis])).abs()
+            offset = (
+                torch.arange(n)[:, None] / scale_mm + 0.5 + self.random.random() - torch.arange(values.shape[axis])
+            ).abs()
             weights = torch.cos(offset.clamp(max=1.5) * math.pi / 3).square()
             values = filtered(values, weights / math.sqrt(1.125), axis)
         return values

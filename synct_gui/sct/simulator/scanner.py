@@ -30,7 +30,9 @@ def thick_slices(image: Tensor, spacing_mm: float, axis: int, lattice: Lattice) 
     half_width = spacing_mm / 2 * lattice.random.uniform(0.6, 1.1)
     profile = 1 / (1 + np.exp(np.minimum(50, (np.abs(centres[:, None] - np.arange(length)) - half_width) / 0.35)))
     position = (np.arange(length) - centres[0]) / spacing_mm
-    cubic = np.stack([ndimage.map_coordinates(unit, [position], mode="nearest") for unit in np.eye(len(centres))], axis=1)
+    cubic = np.stack(
+        [ndimage.map_coordinates(unit, [position], mode="nearest") for unit in np.eye(len(centres))], axis=1
+    )
     return filtered(image, torch.from_numpy(cubic @ (profile / profile.sum(axis=1, keepdims=True))).float(), axis)
 
 

@@ -59,7 +59,9 @@ class Template:
         wall = self.cavity.abs() < 0.5
         sparse = torch.zeros_like(wall)
         sparse[::4, ::4, ::4] = True
-        head = self.scan[2] > 0 if self.scan is not None else self.face.amin(dim=0) < 8 if self.face is not None else wall
+        head = (
+            self.scan[2] > 0 if self.scan is not None else self.face.amin(dim=0) < 8 if self.face is not None else wall
+        )
         return np.argwhere((wall | sparse & head).numpy())
 
 
@@ -69,7 +71,10 @@ def _depth(mask: np.ndarray, smoothing_mm: float = 1.0) -> Tensor:
 
 def _colin(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """The T1 with white matter at 1, and the brain with its sulci filled."""
-    t1, brain = (resample(read_nifti(resource("samples", name)).volume, grid).data for name in ("colin27.nii.gz", "colin27-brain-mask.nii.gz"))
+    t1, brain = (
+        resample(read_nifti(resource("samples", name)).volume, grid).data
+        for name in ("colin27.nii.gz", "colin27-brain-mask.nii.gz")
+    )
     return t1 / np.float32(np.percentile(t1[brain > 0.5], 85)), morphology.closed(brain > 0.5, 1.0, 7.0)
 
 
@@ -77,7 +82,10 @@ def drawn_head() -> Template:
     """A cavity around Colin27's brain, and a modelled face."""
     t1, brain = _colin(COLIN_GRID)
     # The solids are smooth, so every second voxel is enough.
-    x, y, z = (torch.arange(0, n, 2) + start + 0.5 for n, start in zip(COLIN_GRID.shape, COLIN_GRID.corners_mm[0].tolist(), strict=True))
+    x, y, z = (
+        torch.arange(0, n, 2) + start + 0.5
+        for n, start in zip(COLIN_GRID.shape, COLIN_GRID.corners_mm[0].tolist(), strict=True)
+    )
     face = Face(x.view(-1, 1, 1), y.view(1, -1, 1), z.view(1, 1, -1))
     solids = torch.stack([face.solid(), face.orbits(), face.airways(), face.eyes(), face.neck()])
     return Template(
@@ -104,7 +112,11 @@ def scanned_head(ct: Volume) -> Template:
     grid = anatomy.hu.grid.respaced(1.0)
     grid = grid.cropped(tuple(slice(-low, n + 12) for low, n in zip((12, 12, 0), grid.shape, strict=True)))
     head, cavity = (resample_mask(mask, grid).data for mask in (anatomy.head, anatomy.cavity))
-    hu = np.where(morphology.dilated(head, 1.0, 2.0), resample(anatomy.hu, grid, CUBIC, AIR_HU).data.clip(AIR_HU), np.float32(AIR_HU))
+    hu = np.where(
+        morphology.dilated(head, 1.0, 2.0),
+        resample(anatomy.hu, grid, CUBIC, AIR_HU).data.clip(AIR_HU),
+        np.float32(AIR_HU),
+    )
     bone = morphology.eroded(morphology.dilated(hu > 300, 1.0, 2.0), 1.0, 2.0)
     depth = _depth(cavity)
     t1, brain = _fitted_brain(depth)
@@ -114,7 +126,9 @@ def scanned_head(ct: Volume) -> Template:
 def _fitted_brain(cavity: Tensor) -> tuple[Tensor, Tensor]:
     """Colin27's brain, scaled to the cavity's box and then pushed along its normals until the two surfaces meet."""
     t1, brain = _colin(COLIN_GRID)
-    source = Template(_depth(brain), torch.from_numpy(np.where(ndimage.binary_dilation(brain), t1, np.float32(0.25))), _depth(brain))
+    source = Template(
+        _depth(brain), torch.from_numpy(np.where(ndimage.binary_dilation(brain), t1, np.float32(0.25))), _depth(brain)
+    )
     ranges = []
     for to, start, n in zip(bounding_box(brain), bounding_box((cavity > 8).numpy(), 8), cavity.shape, strict=True):
         ranges.append(to.start + (torch.arange(n) - start.start) * (to.stop - to.start) / (start.stop - start.start))

@@ -66,22 +66,36 @@ def scanned_tissues(template: Template, subject: Subject, points: Tensor, lattic
     assert template.scan is not None
     outside = -read(template.cavity[None], points)[0]
     stretch = (subject.scanned_skull_stretch + 0.08 * lattice.noise(30)) * outside.clamp(0, 9)
-    points = points + read(template.outward, points) * (stretch + subject.scanned_scalp_stretch * (outside - 9).clamp(0, 12))
+    points = points + read(template.outward, points) * (
+        stretch + subject.scanned_scalp_stretch * (outside - 9).clamp(0, 12)
+    )
     hu, in_bone, under_skin = read(template.scan, points)
     mineral = (hu - 100).clamp(min=0)
-    diploe = edge(in_bone - subject.outer_table_mm - 0.2, 0.6) * (subject.scanned_diploe_loss + 0.1 * lattice.noise(12)).clamp(0, 0.8)
+    diploe = edge(in_bone - subject.outer_table_mm - 0.2, 0.6) * (
+        subject.scanned_diploe_loss + 0.1 * lattice.noise(12)
+    ).clamp(0, 0.8)
     hu = hu + mineral * (subject.table_hu / 1680 * (1 - diploe) - 1)
     bone = edge(in_bone - 0.4, 0.5)
     fat = edge(-20 - hu, 20) * edge(hu + 220, 40) * edge(under_skin - subject.skin_mm / 2)
     body = ((hu - AIR_HU) / 850).clamp(0, 1).square()
-    return Tissues(points, hu, read(template.cavity[None], points)[0], bone, edge(in_bone - 1, 0.5) * _pores(hu, subject.table_hu), fat, body)
+    return Tissues(
+        points,
+        hu,
+        read(template.cavity[None], points)[0],
+        bone,
+        edge(in_bone - 1, 0.5) * _pores(hu, subject.table_hu),
+        fat,
+        body,
+    )
 
 
 def drawn_tissues(template: Template, subject: Subject, points: Tensor, lattice: Lattice) -> Tissues:
     """Two tables and the diploë, then muscle, fat and skin, laid over the template's cavity."""
     outward = read(template.outward, points)
     temple = edge(outward[0].abs() - 0.86 - 0.35 * outward[2], 0.14)
-    thickness = (lattice.varied(subject.skull_mm, subject.thickness_spread, 32) * (1 - subject.temple_thinning * temple)).clamp(1.8, 15)
+    thickness = (
+        lattice.varied(subject.skull_mm, subject.thickness_spread, 32) * (1 - subject.temple_thinning * temple)
+    ).clamp(1.8, 15)
     depth, smooth_depth = (read(cavity[None], points)[0] for cavity in (template.cavity, template.smooth_cavity))
     if template.real_scalp is None:
         outside = torch.minimum(-smooth_depth - thickness, -depth - 1.8)
@@ -96,7 +110,10 @@ def drawn_tissues(template: Template, subject: Subject, points: Tensor, lattice:
         outside = torch.minimum(smooth_cut(outside, torch.minimum(orbits, airways), 3.0), -depth - 1.6)
         not_air, in_orbit = edge(airways), edge(-orbits) * edge(eyes) * edge(-under_scalp)
 
-    inner_table, outer_table = lattice.varied(subject.inner_table_mm, 0.15, 12), lattice.varied(subject.outer_table_mm, 0.12, 20)
+    inner_table, outer_table = (
+        lattice.varied(subject.inner_table_mm, 0.15, 12),
+        lattice.varied(subject.outer_table_mm, 0.12, 20),
+    )
     in_diploe = torch.minimum(-depth - inner_table, -outside - outer_table)
     table_hu = subject.table_hu + 60 * lattice.noise(15)
     texture = 0.07 * lattice.noise(20) + 0.07 * lattice.noise(5) + 0.05 * lattice.noise(2)
@@ -105,7 +122,9 @@ def drawn_tissues(template: Template, subject: Subject, points: Tensor, lattice:
     muscle = subject.muscle_mm + temple * lattice.varied(subject.temporal_muscle_mm, 0.3, 40)
     fat_end = muscle + lattice.varied(subject.fat_mm, 0.18, 30)
     fascia = subject.fascia * edge(0.5 - (under_scalp - muscle - lattice.varied(1.5, 0.4, 30)).abs())
-    sheet = subject.muscle_fat * edge(muscle - 4, 1) * edge(lattice.varied(0.9, 0.6, 12) - (under_scalp - muscle / 2).abs())
+    sheet = (
+        subject.muscle_fat * edge(muscle - 4, 1) * edge(lattice.varied(0.9, 0.6, 12) - (under_scalp - muscle / 2).abs())
+    )
     fat = (edge(under_scalp - muscle) * edge(fat_end - under_scalp) * (1 - fascia) + sheet + in_orbit).clamp(max=1)
     body = edge(fat_end + subject.skin_mm - under_scalp) * not_air
 

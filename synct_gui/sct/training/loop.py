@@ -69,14 +69,21 @@ class Trainer:
     def __init__(self, run: Run, training: Patches, validation: Patches, start: Path | None = None) -> None:
         self.run, self._training, self._fine_tuning = run, training, start is not None
         recipe = run.recipe
-        self._device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if torch.cuda.is_available() else torch.device("cpu")
+        self._device = (
+            torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+            if torch.cuda.is_available()
+            else torch.device("cpu")
+        )
         torch.backends.cudnn.deterministic = True
         torch.manual_seed(run.seed)
         networks = {"generator": load_network(start, recipe) if start else build_network(recipe)}
         if recipe.adversarial_weight:
             networks["discriminator"] = PatchDiscriminator(recipe.channels, recipe.widths[0])
         self.networks = nn.ModuleDict(networks).to(self._device)
-        self._optimisers = {name: torch.optim.Adam(net.parameters(), recipe.learning_rate, recipe.betas) for name, net in networks.items()}
+        self._optimisers = {
+            name: torch.optim.Adam(net.parameters(), recipe.learning_rate, recipe.betas)
+            for name, net in networks.items()
+        }
         self._validation = [validation.patch((run.seed, _VALIDATION, n)) for n in range(run.validation_patches)]
         self.history: list[Row] = []
         self.best_mae_hu = math.inf
@@ -128,10 +135,14 @@ class Trainer:
             self._descend("discriminator", fooled, step)
             row["discriminator"] = fooled.item()
             with self._autocast():
-                losses["adversarial"] = recipe.adversarial_weight * judged(judge.requires_grad_(False)(mr, synthetic), real=True)
+                losses["adversarial"] = recipe.adversarial_weight * judged(
+                    judge.requires_grad_(False)(mr, synthetic), real=True
+                )
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
-            raise SynctError(f"Training diverged at step {step}. The best model so far is kept; try a lower learning rate.")
+            raise SynctError(
+                f"Training diverged at step {step}. The best model so far is kept; try a lower learning rate."
+            )
         self._descend("generator", total, step)
         return row | {name: loss.item() for name, loss in losses.items()}
 
@@ -148,7 +159,9 @@ class Trainer:
         if recipe.cosine_decay:
             nn.utils.clip_grad_norm_(parameters, _LARGEST_GRADIENT)
             warm_up = min(1, step / min(_WARM_UP_STEPS, self.run.steps / 10))
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_up * (0.01 + math.cos(step / self.run.steps * math.pi / 2) ** 2)
+            optimiser.param_groups[0]["lr"] = (
+                recipe.learning_rate * warm_up * (0.01 + math.cos(step / self.run.steps * math.pi / 2) ** 2)
+            )
         optimiser.step()
 
     def _split(self, batch: Tensor) -> tuple[Tensor, Tensor]:
@@ -166,7 +179,10 @@ class Trainer:
                 errors.append((generator(mr) - ct).abs()[ct >= from_hu(BONE_HU)])
         mae_hu = HU_PER_UNIT * torch.cat(errors).mean().item()
         if mae_hu < self.best_mae_hu or not self.best_weights:
-            self.best_mae_hu, self.best_weights = mae_hu, {name: value.clone() for name, value in generator.state_dict().items()}
+            self.best_mae_hu, self.best_weights = (
+                mae_hu,
+                {name: value.clone() for name, value in generator.state_dict().items()},
+            )
         return mae_hu
 
     def _identity(self) -> str:
@@ -185,7 +201,9 @@ class Trainer:
     def _resume(self, path: Path) -> None:
         state = torch.load(path, map_location="cpu", weights_only=True)
         if state["identity"] != self._identity():
-            raise InputError(f"{path.parent}: holds a run with other data or settings. Repeat its command to resume it, or choose another folder.")
+            raise InputError(
+                f"{path.parent}: holds a run with other data or settings. Repeat its command to resume it, or choose another folder."
+            )
         self.networks.load_state_dict(state["networks"])
         for name, optimiser in self._optimisers.items():
             optimiser.load_state_dict(state["optimisers"][name])

@@ -46,14 +46,20 @@ class CroppedPatches:
         pair = self._pairs[random.integers(len(self._pairs))]
         size, shape = np.array(recipe.patch), np.array(pair.values.shape[1:])
         if random.random() < recipe.bone_share and len(pair.bone_voxels):
-            start = np.clip(random.choice(pair.bone_voxels) - size // 2 + random.integers(-size // 4, size // 4), 0, np.maximum(0, shape - size))
+            start = np.clip(
+                random.choice(pair.bone_voxels) - size // 2 + random.integers(-size // 4, size // 4),
+                0,
+                np.maximum(0, shape - size),
+            )
         else:
             start = random.integers(np.maximum(0, shape - size) + 1)
         if "rotation" not in recipe.augmentations:
             return torch.from_numpy(augmented(_crop(pair.values, start, size), recipe, random))
         margin = np.array([1, 1, 0]) * (size[:2].max() // 4 + 1)
         turn = random.uniform(-_LARGEST_TURN_DEG, _LARGEST_TURN_DEG)
-        turned = ndimage.rotate(_crop(pair.values, start - margin, size + 2 * margin), turn, (1, 2), reshape=False, order=1, cval=-1)
+        turned = ndimage.rotate(
+            _crop(pair.values, start - margin, size + 2 * margin), turn, (1, 2), reshape=False, order=1, cval=-1
+        )
         return torch.from_numpy(augmented(_crop(turned, margin, size), recipe, random))
 
 

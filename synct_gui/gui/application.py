@@ -1,0 +1,72 @@
+"""Start the window."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QSettings, QTimer
+from PySide6.QtWidgets import QApplication
+
+from synct_gui.acoustics.settings import Correction
+from synct_gui.core.errors import InputError, SynctError
+from synct_gui.core.files import require_writable
+from synct_gui.gui.exports import save_screenshot
+from synct_gui.gui.window import MainWindow
+
+_SWITCH_INTERVAL_S = 0.0005
+"""Qt gives up the GIL at most calls. At Python's 5 ms, a busy worker would make each of them wait that long."""
+
+
+def create_window() -> MainWindow:
+    if sys.platform == "linux" and not any(
+        os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    ):
+        raise InputError("There is no display to open the window on. On a server, put xvfb-run before the command.")
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    application = QApplication.instance() or QApplication(sys.argv[:1])
+    application.setApplicationName("SynCT")
+    window = MainWindow(QSettings("synct", "synct"))
+    window.show()
+    return window
+
+
+def wait_until(condition: Callable[[], bool]) -> None:
+    """Run the event loop for a script that drives the window."""
+    loop, timer = QEventLoop(), QTimer(interval=200)
+    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.start()
+    loop.exec()
+
+
+def run(files: Sequence[Path], sample: str | None = None, screenshot: Path | None = None) -> None:
+    if screenshot:
+        require_writable(screenshot.parent)
+    window = create_window()
+    if screenshot or not window.documents.offer_recovery():
+        if sample:
+            window.documents.open_sample(real=sample == "real")
+        window.open_files(files)
+    if not screenshot:
+        QApplication.exec()
+        return
+    try:
+        _finish_sample(window)
+        save_screenshot(window, window.workspace.case.caption, screenshot)
+    finally:
+        window.close_without_asking()
+
+
+def _finish_sample(window: MainWindow) -> None:
+    errors: list[str] = []
+    window.workspace.told.connect(lambda text, _is_error: errors.append(text))
+    wait_until(lambda: window.is_idle)
+    if not errors:
+        window.workspace.edit_part("Change the correction", "drive", correction=Correction.RAY)
+        window.display.set(layer="fused", show_contours=False)
+        wait_until(lambda: window.is_idle and bool(window.simulation.forecast.text()))
+        window.workspace.simulate()
+        wait_until(lambda: window.is_idle)
+        wait_until(lambda: window.is_idle)
+    if errors:
+        raise SynctError(errors[0])

@@ -1,0 +1,128 @@
+"""The commands on targets, transducers and the registration."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QInputDialog, QWidget
+
+from synct_gui.core.transforms import Point
+from synct_gui.export.trajectories import FORMATS, NeedsOffset
+from synct_gui.gui.dialogs import AtlasDialog, NudgeDialog, SearchDialog, TransducerEditor
+from synct_gui.gui.display import Display
+from synct_gui.gui.documents import Documents
+from synct_gui.gui.exports import ask_frame
+from synct_gui.gui.workspace import Workspace
+from synct_gui.plan.case import SCT
+from synct_gui.tissue.mapping import load_mapping
+from synct_gui.transducers.catalogue import NeedsFrequency, load_transducer, save_transducer
+from synct_gui.transducers.transducer import FREQUENCY_RANGE_KHZ
+from synct_gui.workflows.atlas import Atlas, atlas_target
+from synct_gui.workflows.exchange import import_targets
+from synct_gui.workflows.measuring import require_in_head
+from synct_gui.workflows.positioning import Search, best_pose
+
+
+class Commands:
+    def __init__(self, window: QWidget, workspace: Workspace, display: Display, documents: Documents) -> None:
+        self._window, self._workspace, self._display, self._documents = window, workspace, display, documents
+
+    def _add(self, name: str, target_mm: Point) -> None:
+        plan = self._workspace.plan
+        self._workspace.edit(
+            "Add a target",
+            lambda plans: plans.added(plan.changed(name=name[:80], pose=plan.pose.changed(target_mm=target_mm))),
+        )
+
+    def add_target(self) -> None:
+        self._add("Target", self._display.options.crosshair_mm)
+
+    def rename_target(self) -> None:
+        name, accepted = QInputDialog.getText(self._window, "Rename the target", "Name", text=self._workspace.plan.name)
+        if accepted:
+            self._workspace.edit_plan("Rename the target", lambda plan: plan.changed(name=name.strip()))
+
+    def remove_target(self) -> None:
+        if len(self._workspace.plans.plans) == 1:
+            self._workspace.told.emit("A plan needs at least one target.", True)
+        else:
+            self._workspace.edit("Remove the target", lambda plans: plans.without_current())
+
+    def atlas_target(self) -> None:
+        workspace = self._workspace
+
+        def place(name: str, atlas: Atlas) -> None:
+            case = workspace.case
+            workspace.run(
+                "Registering the template",
+                lambda progress: atlas_target(case, name, atlas, workspace.cache, progress),
+                lambda target: self._add(name, target),
+            )
+
+        AtlasDialog(self._window, place).open()
+
+    def choose_targets(self) -> None:
+        for path in self._documents.ask_open(
+            "Import targets", f"Targets ({' '.join(f'*{ending}' for ending in FORMATS)})"
+        ):
+            self.import_targets(path)
+
+    def import_targets(self, path: Path) -> None:
+        workspace = self._workspace
+        if not (frame := ask_frame(self._window, workspace)):
+            return
+        try:
+            plans = import_targets(workspace.case, workspace.plan, path, frame)
+        except NeedsOffset:
+            question = "Distance from the instrument's origin to the target (mm)"
+            offset_mm, accepted = QInputDialog.getDouble(
+                self._window, "Localite", question, workspace.plan.transducer.focal_length_mm, 0, 500, 2
+            )
+            if not accepted:
+                return
+            plans = import_targets(workspace.case, workspace.plan, path, frame, offset_mm)
+        for plan in plans:
+            require_in_head(workspace.case, plan.pose.target_mm, f"target {plan.name} at")
+        workspace.edit("Import targets", lambda existing: existing.added(*plans))
+
+    def best_pose(self) -> None:
+        workspace, case, plan = self._workspace, self._workspace.case, self._workspace.plan
+
+        def apply(search: Search) -> None:
+            if workspace.case is not case or workspace.plan != plan:
+                workspace.told.emit("The plan changed during the search, so its result was not applied.", True)
+                return
+            workspace.edit_plan("Take the best pose", lambda plan: plan.changed(pose=search.best))
+            SearchDialog(self._window, search, "sCT" if SCT in case.skulls else "rCT").show()
+
+        workspace.run("Searching", lambda progress: best_pose(case, plan, progress), apply)
+
+    def edit_transducer(self) -> None:
+        TransducerEditor(self._window, self._workspace.plan.transducer, self._workspace.use_transducer).open()
+
+    def import_transducer(self) -> None:
+        for path in self._documents.ask_open("Import a transducer", "Transducers (*.json *.ini *.csv *.tsv *.txt)")[:1]:
+            try:
+                self._workspace.use_transducer(load_transducer(path))
+            except NeedsFrequency:
+                khz, accepted = QInputDialog.getDouble(
+                    self._window, "Transducer", "Frequency (kHz)", 650, *FREQUENCY_RANGE_KHZ, 1
+                )
+                if accepted:
+                    self._workspace.use_transducer(load_transducer(path, khz))
+
+    def save_transducer(self) -> None:
+        if path := self._documents.ask_save("Save the transducer", "transducer.json", "SynCT transducer (*.json)"):
+            save_transducer(self._workspace.plan.transducer, path)
+
+    def all_elements_on(self) -> None:
+        self._workspace.edit_plan("Switch every element on", lambda plan: plan.changed(elements_off=frozenset()))
+
+    def load_mapping(self) -> None:
+        for path in self._documents.ask_open("Open an HU mapping", "Mappings (*.json)")[:1]:
+            self._workspace.edit_part("Change the HU mapping", "solve", mapping=load_mapping(path))
+
+    def nudge_registration(self) -> None:
+        if len(self._workspace.case.skulls) < 2:
+            self._workspace.told.emit("There is no registration to nudge: that needs both a CT and an MR or sCT.", True)
+            return
+        self._display.set(layer="checkerboard")
+        NudgeDialog(self._window, self._workspace).show()

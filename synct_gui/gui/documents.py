@@ -1,0 +1,242 @@
+"""Open images, samples and plans; save plans; and never drop work without asking."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSettings
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from synct_gui.core import transforms
+from synct_gui.core.errors import InputError
+from synct_gui.core.progress import Progress
+from synct_gui.gui import autosave
+from synct_gui.gui.workspace import Workspace
+from synct_gui.plan.case import RCT, Case
+from synct_gui.plan.file import PLAN_ENDING, write_plan
+from synct_gui.plan.library import MissingImage
+from synct_gui.plan.plan import Plan, PlanSet
+from synct_gui.transducers.pose import Pose
+from synct_gui.workflows import samples
+from synct_gui.workflows.cases import CaseBuilder, Inputs, role_of
+from synct_gui.workflows.plan_files import OpenPlan, open_plan
+
+IMAGES = "NIfTI images (*.nii *.nii.gz *.NII *.NII.GZ)"
+PLANS = f"SynCT plans (*{PLAN_ENDING})"
+_MOST_RECENT = 8
+_Button = QMessageBox.StandardButton
+
+
+class Documents(QObject):
+    def __init__(self, window: QWidget, workspace: Workspace, settings: QSettings) -> None:
+        super().__init__(window)
+        self._window, self._workspace, self._settings = window, workspace, settings
+        self._builder, self._inputs, self._is_sample = CaseBuilder(), Inputs(), False
+        self.autosave = autosave.Autosave(workspace, self)
+
+    def ask_open(self, title: str, kinds: str) -> list[Path]:
+        names = QFileDialog.getOpenFileNames(
+            self._window, title, str(self._settings.value("folder", "")), f"{kinds};;All files (*)"
+        )[0]
+        return [self._noting_folder(Path(name)) for name in names]
+
+    def ask_save(self, title: str, suggestion: str, kinds: str) -> Path | None:
+        """The chosen kind's ending is added if the name has none of those offered."""
+        name, kind = QFileDialog.getSaveFileName(
+            self._window, title, str(Path(str(self._settings.value("folder", ""))) / suggestion), kinds
+        )
+        endings = [word.strip("(*);").split(")")[0] for word in f"{kind} {kinds}".split() if "*." in word]
+        if name and not name.lower().endswith(tuple(endings)):
+            name += endings[0]
+            if (
+                Path(name).exists()
+                and QMessageBox.question(self._window, title, "A file of that name exists. Replace it?") != _Button.Yes
+            ):
+                return None
+        return self._noting_folder(Path(name)) if name else None
+
+    def ask_folder(self, title: str) -> Path | None:
+        name = QFileDialog.getExistingDirectory(self._window, title, str(self._settings.value("folder", "")))
+        return Path(name) if name else None
+
+    def _noting_folder(self, path: Path) -> Path:
+        self._settings.setValue("folder", str(path.parent))
+        return path
+
+    @property
+    def recent(self) -> list[Path]:
+        return [Path(name) for name in self._settings.value("recent", [], list)]  # type: ignore[attr-defined]
+
+    def _note_recent(self, *paths: Path) -> None:
+        self._settings.setValue(
+            "recent",
+            [str(path) for path in dict.fromkeys([*(p.absolute() for p in paths), *self.recent])][:_MOST_RECENT],
+        )
+
+    def when_safe(self, proceed: Callable[[], object]) -> None:
+        """Go on once unsaved work has been saved, or given up."""
+        answer = _Button.Discard
+        if self._workspace.is_modified:
+            answer = QMessageBox.question(
+                self._window,
+                "SynCT",
+                "Save the changes to this plan?",
+                _Button.Save | _Button.Discard | _Button.Cancel,
+                _Button.Save,
+            )
+        if answer == _Button.Save:
+            self.save(then=proceed)
+        elif answer == _Button.Discard:
+            proceed()
+
+    def open_files(self, paths: Sequence[Path]) -> None:
+        if plans := [path for path in paths if path.suffix.lower() == PLAN_ENDING]:
+            self.when_safe(lambda: self._open_plan(plans[0], [path for path in paths if path != plans[0]]))
+        elif paths:
+            self._workspace.run("Reading", lambda _: _by_role(paths), self.open_images)
+
+    def open_image(self, role: str) -> None:
+        if paths := self.ask_open(f"Open {'an MR' if role == 'mr' else 'a CT' if role == 'ct' else 'an sCT'}", IMAGES):
+            self.open_images({role: paths[0]})
+
+    def open_images(self, images: dict[str, Path]) -> None:
+        """An image that the case lacks joins it. One that it already has starts another case, since it may be another head."""
+        self._note_recent(*images.values())
+        if self._workspace.is_open and not self._is_sample and not any(getattr(self._inputs, role) for role in images):
+            self._extend(self._inputs.changed(**images))
+        else:
+            self.when_safe(lambda: self._start(lambda _: Inputs.checked(**images, model=self._inputs.model)))
+
+    def choose_model(self) -> None:
+        if paths := self.ask_open("Choose a model", "Models (*.safetensors *.pth *.pt)"):
+            self.use_model(paths[0])
+
+    def use_model(self, path: Path | None) -> None:
+        if self._workspace.is_open and self._inputs.mr:
+            self._extend(self._inputs.changed(model=path, sct=None))
+        else:
+            self._inputs = self._inputs.changed(model=path)
+            self._workspace.told.emit("That model will make the sCT of the next MR.", False)
+
+    def open_sample(self, real: bool = False) -> None:
+        self.when_safe(
+            lambda: self._start(
+                lambda progress: samples.real_sample() if real else samples.simulated_sample(progress), sample=True
+            )
+        )
+
+    def _start(self, inputs_of: Callable[[Progress], Inputs], sample: bool = False) -> None:
+        def work(progress: Progress) -> tuple[Inputs, Case, PlanSet]:
+            inputs = inputs_of(progress.part(0, 0.3 * sample, "Drawing the sample head, this once"))
+            case = self._builder.build(inputs, progress.part(0.3 * sample, 1))
+            target = (
+                samples.SAMPLE_TARGET_MM
+                if sample
+                else transforms.as_point(case.reference.anatomy.cavity_centre_mm.round())
+            )
+            return (
+                inputs,
+                case,
+                PlanSet(plans=(Plan(name="vim-left" if sample else "Target", pose=Pose(target_mm=target)),)),
+            )
+
+        def done(built: tuple[Inputs, Case, PlanSet]) -> None:
+            self._inputs, self._is_sample = built[0], sample
+            self._workspace.open(*built[1:])
+
+        self._workspace.run("", work, done)
+
+    def _extend(self, inputs: Inputs) -> None:
+        """Targets keep their place in the head, and results stay, out of date."""
+        workspace = self._workspace
+
+        def done(case: Case) -> None:
+            before, self._inputs = workspace.case, inputs
+            plans = workspace.plans if RCT in before.skulls else workspace.plans.moved(case.world_from_mr)
+            if len(before.skulls) == 2 and before.mr and case.mr and before.mr.file_digest == case.mr.file_digest:
+                case = case.realigned(before.world_from_mr)  # with any nudges
+            workspace.open(
+                case, plans, workspace.results, workspace.path, modified=workspace.is_modified or bool(workspace.path)
+            )
+
+        workspace.run("", lambda progress: self._builder.build(inputs, progress), done)
+
+    def _open_plan(self, path: Path, also_in: Sequence[Path] = ()) -> None:
+        def work(progress: Progress) -> OpenPlan | MissingImage:
+            try:
+                return open_plan(path, also_in, progress)
+            except MissingImage as missing:
+                return missing
+
+        def done(opened: OpenPlan | MissingImage) -> None:
+            if isinstance(opened, OpenPlan):
+                self._note_recent(path)
+                self._show(opened, path)
+                return
+            self._workspace.tell_error(opened)
+            if folder := self.ask_folder("Where are this plan's images?"):
+                self._open_plan(path, [*also_in, folder])
+
+        self._workspace.run("", work, done)
+
+    def _show(self, opened: OpenPlan, path: Path | None) -> None:
+        case = opened.case
+        ct = case.skulls[RCT].scan.path if RCT in case.skulls else None
+        self._inputs, self._is_sample = Inputs(mr=case.mr.path if case.mr else None, ct=ct), False
+        self._workspace.open(case, opened.plans, opened.results, path, modified=path is None)
+
+    def offer_recovery(self) -> bool:
+        """Whether a recovery has started."""
+        for folder in autosave.abandoned():
+            question = "SynCT did not close properly, and a plan had unsaved changes. Recover it?"
+            answer = QMessageBox.question(
+                self._window, "SynCT", question, _Button.Yes | _Button.Discard | _Button.Ignore, _Button.Yes
+            )
+            if answer == _Button.Discard:
+                shutil.rmtree(folder, ignore_errors=True)
+            elif answer == _Button.Yes:
+                self._recover(folder)
+                return True
+        return False
+
+    def _recover(self, folder: Path) -> None:
+        def done(opened: OpenPlan) -> None:
+            self.autosave.adopt(folder)
+            self._show(opened, None)
+
+        self._workspace.run("Recovering", lambda progress: autosave.recover(folder, progress), done)
+
+    def save(self, *, ask: bool = False, then: Callable[[], object] | None = None) -> None:
+        workspace = self._workspace
+        path = (
+            self.ask_save("Save the plan", f"plan{PLAN_ENDING}", PLANS) if ask or not workspace.path else workspace.path
+        )
+        if not path:
+            return
+        snapshot, case, plans, results = (
+            workspace.snapshot(),
+            workspace.case,
+            workspace.plans,
+            workspace.results_to_save(),
+        )
+
+        def done(_: None) -> None:
+            if workspace.case.mr is case.mr and workspace.case.reference.scan is case.reference.scan:
+                workspace.mark_saved(snapshot, path)
+            self._note_recent(path)
+            workspace.told.emit(f"Saved {path.name}.", False)
+            if then:
+                then()
+
+        workspace.saving.request(lambda _: write_plan(path, case, plans, results), done)
+
+
+def _by_role(paths: Sequence[Path]) -> dict[str, Path]:
+    roles: dict[str, Path] = {}
+    for path in paths:
+        if (role := role_of(path)) in roles:
+            raise InputError(
+                f"{roles[role]} and {path}: both look like the {role.upper()}. Open each from the File menu, which says what it is."
+            )
+        roles[role] = path
+    return roles

@@ -1,0 +1,132 @@
+"""The window's exports. Each writes in the background, with the code that the command line uses."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtWidgets import QInputDialog, QMessageBox, QWidget
+
+from synct_gui.core.errors import InputError
+from synct_gui.core.files import atomic_path
+from synct_gui.core.progress import Progress
+from synct_gui.export.trajectories import FORMATS
+from synct_gui.gui.display import Display
+from synct_gui.gui.documents import Documents
+from synct_gui.gui.workspace import Workspace
+from synct_gui.plan.plan import CorrectionResult, FieldResult
+from synct_gui.workflows import exchange
+from synct_gui.workflows.measuring import measure
+
+TARGET_KINDS = ";;".join(f"{known.name} (*{ending})" for ending, known in FORMATS.items())
+
+
+def ask_frame(window: QWidget, workspace: Workspace) -> exchange.Frame | None:
+    """None if the user cancels."""
+    if not exchange.frames_differ(workspace.case):
+        return "ct"
+    choices: dict[str, exchange.Frame] = {"The MR's": "mr", "The CT's": "ct"}
+    choice, accepted = QInputDialog.getItem(
+        window,
+        "Coordinates",
+        "The MR was registered to the CT. Whose coordinates does the file use?",
+        list(choices),
+        editable=False,
+    )
+    return choices[choice] if accepted else None
+
+
+def save_screenshot(window: QWidget, caption: str, path: Path) -> None:
+    image = window.grab().toImage()
+    image.setText("Description", caption)
+    with atomic_path(path) as partial:
+        if not image.save(str(partial)):
+            raise InputError(f"{path}: cannot be written. The name must end in .png or .jpg.")
+
+
+class Exports:
+    """Modules that draw figures are imported on use, in the job: they would slow the window's start."""
+
+    def __init__(self, window: QWidget, workspace: Workspace, display: Display, documents: Documents) -> None:
+        self._window, self._workspace, self._display, self._documents = window, workspace, display, documents
+
+    def _write(self, path: Path | None, write: Callable[[Path, Progress], object]) -> None:
+        if path:
+            self._workspace.run(
+                "Exporting",
+                lambda progress: write(path, progress),
+                lambda _: self._workspace.told.emit(f"Exported to {path}", False),
+            )
+
+    def _folder(self, title: str, *made: str) -> Path | None:
+        folder = self._documents.ask_folder(title)
+        if folder and any(next(folder.glob(pattern), None) for pattern in made):
+            answer = QMessageBox.question(self._window, title, "This folder holds an earlier export. Replace it?")
+            return folder if answer == QMessageBox.StandardButton.Yes else None
+        return folder
+
+    def element_maps(self) -> None:
+        case, plan, metric = self._workspace.case, self._workspace.plan, self._display.options.metric
+
+        def write(folder: Path, _progress: Progress) -> None:
+            from synct_gui.export.folders import export_rays
+
+            export_rays(measure(case, plan), folder, metric)
+
+        self._write(self._folder("Export the element maps", "summary.json"), write)
+
+    def fields(self) -> None:
+        workspace, plan = self._workspace, self._workspace.plan
+        results = [
+            r
+            for r in (workspace.latest(FieldResult), workspace.latest(CorrectionResult))
+            if r and workspace.is_current(r)
+        ]
+        if not results:
+            workspace.told.emit("There is no simulation of this plan to export. Simulate first.", True)
+            return
+
+        def write(folder: Path, progress: Progress) -> None:
+            from synct_gui.export.folders import export_corrections, export_fields
+
+            for result in results:
+                if isinstance(result, FieldResult):
+                    export_fields(result, measure(result.case, plan), folder, progress, rms=True)
+                else:
+                    export_corrections(result, folder / "corrections")
+
+        self._write(self._folder("Export the simulation", "summary.json", "corrections"), write)
+
+    def sct(self, skull_only: bool = False) -> None:
+        case = self._workspace.case
+        path = self._documents.ask_save("Export the sCT", "sct.nii.gz", "NIfTI (*.nii.gz *.nii)")
+        self._write(path, lambda path, _: exchange.export_sct(case, path, skull_only=skull_only))
+
+    def dicom(self) -> None:
+        case, folder = self._workspace.case, self._documents.ask_folder("Export the sCT as DICOM")
+        self._write(
+            folder and folder / "synthetic_ct", lambda path, progress: exchange.export_dicom(case, path, progress)
+        )
+
+    def meshes(self) -> None:
+        case, threshold_hu = self._workspace.case, self._display.options.threshold_hu
+        self._write(
+            self._folder("Export the skull meshes", "skull_*.stl"),
+            lambda folder, _: exchange.export_meshes(case, folder, threshold_hu),
+        )
+
+    def kranion(self) -> None:
+        case, plan = self._workspace.case, self._workspace.plan
+        self._write(
+            self._folder("Export Kranion's files", "skull_parameters_*"),
+            lambda folder, _: exchange.export_kranion(measure(case, plan), folder),
+        )
+
+    def targets(self) -> None:
+        case, plans = self._workspace.case, self._workspace.plans.plans
+        path = self._documents.ask_save("Export the targets", "targets", TARGET_KINDS)
+        if path and (frame := ask_frame(self._window, self._workspace)):
+            self._write(path, lambda path, _: exchange.export_targets(case, plans, path, frame))
+
+    def screenshot(self) -> None:
+        if path := self._documents.ask_save("Save a screenshot", "synct.png", "PNG (*.png)"):
+            save_screenshot(self._window, self._workspace.case.caption, path)
+            self._workspace.told.emit(f"Saved {path}", False)

@@ -1,0 +1,245 @@
+"""The main window."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QFrame,
+    QHBoxLayout,
+    QMainWindow,
+    QProgressBar,
+    QScrollArea,
+    QSplitter,
+    QStackedWidget,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from synct_gui.export.trajectories import format_of
+from synct_gui.gui.display import Display
+from synct_gui.gui.documents import Documents
+from synct_gui.gui.jobs import Worker
+from synct_gui.gui.menus import Menus
+from synct_gui.gui.metrics_panel import MetricsPanel
+from synct_gui.gui.plan_panel import PlanPanel
+from synct_gui.gui.posing import Posing
+from synct_gui.gui.simulation_panel import SimulationPanel
+from synct_gui.gui.slices_panel import SlicesPanel
+from synct_gui.gui.theme import apply_theme
+from synct_gui.gui.view_panel import ViewPanel
+from synct_gui.gui.viewport import Viewport
+from synct_gui.gui.widgets import Align, button, label
+from synct_gui.gui.workspace import Workspace
+
+_NOTICE_MS = 6000
+
+
+class Banner(QFrame):
+    """A message across the top. An error stays until it is dismissed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = label()
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(10, 4, 4, 4)
+        layout.addWidget(self.text, 1)
+        layout.addWidget(button("Dismiss", self.hide))
+        self._timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
+        self._timer.timeout.connect(self.hide)
+        self.hide()
+
+    def tell(self, text: str, is_error: bool) -> None:
+        self.text.setText(text)
+        self.setObjectName("error" if is_error else "notice")
+        for widget in (self, self.text):
+            self.style().polish(widget)
+        self._timer.stop() if is_error else self._timer.start()
+        self.show()
+
+
+def _scrolling(widget: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidget(widget)
+    return area
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, settings: QSettings) -> None:
+        super().__init__()
+        self._settings, self._may_close = settings, False
+        self.workspace, self.display = Workspace(self), Display(self)
+        workspace, display = self.workspace, self.display
+        self.documents = Documents(self, workspace, settings)
+        self.menus = Menus(self)
+        self.use_theme(str(settings.value("theme", "dark")))
+
+        self.viewport, self.slices = Viewport(workspace, display), SlicesPanel(workspace, display)
+        posing = Posing(workspace, self.viewport)
+        for view in (self.viewport.plotter, *self.slices.views.values(), *self.slices.beams.values()):
+            view.installEventFilter(posing)
+        self._splitter = QSplitter(Qt.Orientation.Vertical)
+        self._splitter.addWidget(self.viewport)
+        self._splitter.addWidget(self.slices)
+        self._splitter.setSizes([5600, 4000])
+        self._pages, self.banner = QStackedWidget(), Banner()
+        self._pages.addWidget(self._welcome())
+        self._pages.addWidget(self._splitter)
+        self.setCentralWidget(QWidget())
+        layout = QVBoxLayout(self.centralWidget())
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.banner)
+        layout.addWidget(self._pages, 1)
+
+        self.simulation = SimulationPanel(workspace, self.menus.actions)
+        self.plan, self.view = PlanPanel(workspace, self.menus.actions, self.simulation), ViewPanel(workspace, display)
+        self.metrics, self.tabs = MetricsPanel(workspace, display), QTabWidget(documentMode=True)
+        for title, panel in (("Plan", self.plan), ("View", self.view), ("Solver", self.simulation.advanced)):
+            self.tabs.addTab(_scrolling(panel), title)
+        self._docks = [
+            self._dock("Controls", self.tabs, Qt.DockWidgetArea.LeftDockWidgetArea, 18),
+            self._dock("Metrics", _scrolling(self.metrics), Qt.DockWidgetArea.RightDockWidgetArea, 24),
+        ]
+        self._build_status_bar()
+
+        self.setAcceptDrops(True)
+        self.resize(
+            self.screen().availableSize().boundedTo(self.size().scaled(1600, 980, Qt.AspectRatioMode.IgnoreAspectRatio))
+        )
+        self.restoreGeometry(settings.value("geometry", QByteArray()))  # type: ignore[arg-type]
+        workspace.case_changed.connect(self._show_case)
+        workspace.modified_changed.connect(self._show_title)
+        workspace.told.connect(self.banner.tell)
+        self._show_title()
+
+    def _welcome(self) -> QWidget:
+        page, actions = QWidget(), self.menus.actions
+        heading = label("SynCT")
+        heading.setStyleSheet("font-size: 30pt; font-weight: 600;")
+        layout = QVBoxLayout(page)
+        layout.addStretch(2)
+        for widget in (
+            heading,
+            label("Open a T1 to make a synthetic CT. Add the real CT, if there is one, to compare the two."),
+            button("Open a T1…", actions["open_mr"].trigger, "primary"),
+            button("Open a CT…", actions["open_ct"].trigger),
+            button("Open a plan…", actions["open"].trigger),
+            button("Try the simulated sample", actions["sample"].trigger),
+            button("Try a real T1", actions["real_sample"].trigger),
+            label("Or drop NIfTI images or a plan on this window.", "quiet"),
+        ):
+            widget.setFixedWidth(340)
+            layout.addWidget(widget, alignment=Align.AlignHCenter)
+        layout.addStretch(3)
+        return page
+
+    def _dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea, lines_wide: int) -> QDockWidget:
+        dock = QDockWidget(title, self)
+        dock.setObjectName(title)
+        dock.setWidget(widget)
+        dock.setMinimumWidth(lines_wide * self.fontMetrics().height())
+        self.addDockWidget(area, dock)
+        dock.hide()
+        self.menus.view.addAction(dock.toggleViewAction())
+        dock.toggleViewAction().setEnabled(False)
+        return dock
+
+    def _build_status_bar(self) -> None:
+        job = self.workspace.job
+        self.caption, self.stage, self.progress = (
+            label("For research only.", "quiet"),
+            label(),
+            QProgressBar(maximum=1000, textVisible=False),
+        )
+        self.cancel = button("Cancel", job.cancel)
+        self.progress.setFixedSize(170, 10)
+        for text in (self.caption, self.stage):
+            text.setWordWrap(False)
+        self.caption.setMinimumWidth(1)
+        self.statusBar().addPermanentWidget(self.caption, 1)
+        for widget in (self.stage, self.progress, self.cancel):
+            self.statusBar().addPermanentWidget(widget)
+        self.statusBar().setFixedHeight(self.cancel.sizeHint().height() + 5)
+        job.busy_changed.connect(self._show_busy)
+        job.progressed.connect(self._show_progress)
+        self._show_busy(False)
+
+    def _show_busy(self, busy: bool) -> None:
+        self._show_progress(0, "")
+        for widget in (self.stage, self.progress, self.cancel):
+            widget.setVisible(busy)
+        if busy:
+            self.banner.hide()
+
+    def _show_progress(self, fraction: float, message: str) -> None:
+        self.progress.setValue(round(1000 * fraction))
+        self.stage.setText(message)
+
+    def _show_case(self) -> None:
+        self.caption.setText("  " + self.workspace.case.caption)
+        if self._pages.currentWidget() is not self._splitter:
+            self._pages.setCurrentWidget(self._splitter)
+            for dock in self._docks:
+                dock.show()
+                dock.toggleViewAction().setEnabled(True)
+            self.restoreState(self._settings.value("layout", QByteArray()))  # type: ignore[arg-type]
+            self._splitter.restoreState(self._settings.value("splitter", QByteArray()))  # type: ignore[arg-type]
+            self.layout().activate()  # type: ignore[union-attr]
+
+    def _show_title(self) -> None:
+        workspace = self.workspace
+        self.setWindowTitle(
+            f"{workspace.path.name if workspace.path else 'New plan'}[*] – SynCT" if workspace.is_open else "SynCT[*]"
+        )
+        self.setWindowModified(workspace.is_modified)
+
+    def use_theme(self, name: str) -> None:
+        apply_theme(name)
+        self._settings.setValue("theme", name)
+        self.menus.colour_icons()
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(worker.busy for worker in self.findChildren(Worker))
+
+    def open_files(self, paths: Sequence[Path]) -> None:
+        """Files of targets join the open case; anything else is a plan or an image."""
+        targets = [path for path in paths if format_of(path) and self.workspace.is_open]
+        for path in targets:
+            self.menus.guarded(partial(self.menus.commands.import_targets, path))
+        self.documents.open_files([path for path in paths if path not in targets])
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.open_files([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        self.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_close and self.workspace.is_modified:
+            event.ignore()
+            self.documents.when_safe(lambda: QTimer.singleShot(0, self.close_without_asking))
+            return
+        self._settings.setValue("geometry", self.saveGeometry())
+        if self.workspace.is_open:
+            self._settings.setValue("layout", self.saveState())
+            self._settings.setValue("splitter", self._splitter.saveState())
+        self.hide()
+        for timer in self.findChildren(QTimer):
+            timer.stop()
+        for worker in self.findChildren(Worker):
+            worker.close()
+        self.documents.autosave.discard()
+        self.viewport.shut()
+        event.accept()
