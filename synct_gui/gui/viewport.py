@@ -75,11 +75,11 @@ class Viewport(QWidget):
 
     def reset_camera(self) -> None:
         plan, camera = self._workspace.plan, self.scenes[RCT].renderer.camera
-        centre = self._workspace.case.reference.anatomy.cavity_centre_mm + np.array(
+        centre = (self._workspace.case.reference.anatomy.cavity_centre_mm + plan.pose.target_mm) / 2 + np.array(
             [0, 0, 18 if plan.transducer.is_array else -15]
         )
         width = self.plotter.width() / len(self.visible_scenes())
-        reach_mm = (172 if plan.transducer.is_array else 140) * max(1.0, 0.95 * self.plotter.height() / width)
+        reach_mm = (178 if plan.transducer.is_array else 140) * max(1.0, 0.95 * self.plotter.height() / width)
         camera.view_angle, camera.focal_point, camera.up = 20, centre, (0, 0, 1)
         camera.position = centre + _VIEW_DIRECTION * reach_mm / np.tan(np.radians(10))
         self._redraw()

@@ -1,0 +1,90 @@
+"""Accuracy against k-Wave's C++ solver, on a piece of the real skull and on ITRUSST benchmark 7.
+
+python -m tests.benchmarks.against_kwave KWAVE_BINARY [CASE ...]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+from scipy import ndimage
+
+from synct_gui.acoustics.focus import measure_focus
+from synct_gui.acoustics.head_medium import HeadMedium
+from synct_gui.acoustics.problem import Problem
+from synct_gui.acoustics.reference_cases import CORTICAL
+from synct_gui.acoustics.settings import SolveSettings
+from synct_gui.acoustics.simulation import make_solver
+from synct_gui.core import morphology, transforms
+from synct_gui.core.progress import SILENT
+from synct_gui.core.volume import Volume
+from synct_gui.imaging.masks import Anatomy, find_anatomy
+from synct_gui.imaging.nifti import read_nifti
+from synct_gui.tissue.mapping import WATER, Curve, Mapping, load_mapping
+from synct_gui.transducers.catalogue import load_transducer
+from synct_gui.transducers.pose import Placement, Pose
+from tests.realdata import CT, DATA
+
+
+def real_skull():
+    """A 36 mm bowl over the right parietal bone, with the skull cropped around its beam."""
+    anatomy, target = find_anatomy(read_nifti(CT).volume), np.array([-225.0, -255.0, 1700.0])
+    pose = Pose(target_mm=tuple(target), tilt_deg=(8, 28))
+    bowl = load_transducer("bowl-64").changed(focal_length_mm=42, layout={"kind": "rings", "diameters_mm": [(0, 36)]})
+    medium = HeadMedium(anatomy, load_mapping(), air_as_water=True)
+    in_beam = transforms.apply(np.linalg.inv(pose.world_from_device), medium.body.grid.points_mm())
+    piece = (np.abs(in_beam[..., :2]).max(axis=-1) < 26) & (in_beam[..., 2] > -16)
+    medium.body, medium.interior = (mask.with_data(mask.data & piece) for mask in (medium.body, medium.interior))
+    return medium, Placement(bowl, pose)
+
+
+def itrusst_7():
+    """The mask's first axis is the beam, from the apex of the bowl. Its boundary is taken half-way between voxels."""
+    with h5py.File(DATA / "itrusst" / "skull_mask_bm7_dx_0.5mm.mat") as file:
+        stored = file["skull_mask"][...].T
+    bone = np.pad(stored > 0, ((0, 0), (20, 20), (20, 20)), mode="edge")
+    hu = Volume(
+        ndimage.gaussian_filter(800 * bone.astype(np.float32), 0.7),
+        transforms.affine([[0, 0.5, 0], [0, 0, 0.5], [-0.5, 0, 0]], (-45, -45, 0)),
+    )
+    within = np.logical_or.accumulate(bone, axis=0)
+    in_domain = np.pad(np.ones(stored.shape, bool), ((0, 0), (20, 20), (20, 20)))
+    in_domain[170:] = False
+    brain = within & ~morphology.dilated(bone, 0.5, 1.0)
+    anatomy = Anatomy(hu, *map(hu.with_data, (within, bone, within & ~bone, within)))
+    constant = {name: Curve(terms=((value, 0),)) for name, value in CORTICAL}
+    medium = HeadMedium(anatomy, Mapping(name="cortical", brain=WATER, **constant))
+    medium.body, medium.interior = hu.with_data(within & in_domain), hu.with_data(brain & in_domain)
+    return medium, Placement(load_transducer("bowl-64"), Pose(target_mm=(0, 0, -64)))
+
+
+RUNS = {
+    "real-skull": (real_skull, {"native": (10, 8, 6), "kwave": (5, 7)}),
+    "itrusst-7": (itrusst_7, {"native": (9, 6), "kwave": (5, 6.5)}),
+}
+
+
+def main(binary, *names):
+    for name in names or RUNS:
+        build, grids = RUNS[name]
+        medium, placement = build()
+        finest = None
+        for solver, ppw in ((solver, ppw) for solver in grids for ppw in grids[solver]):
+            problem = Problem(medium, placement, SolveSettings(ppw=ppw, solver=solver, kwave_binary=Path(binary)))
+            start = time.perf_counter()
+            field = make_solver(problem).field(np.ones(1, complex), SILENT)
+            focus = measure_focus(field.pressure, medium.interior, placement.pose.aim_mm)
+            finest = finest or focus
+            distance = np.linalg.norm(np.subtract(focus.peak_position_mm, finest.peak_position_mm))
+            print(
+                f"{name} {solver} {ppw} PPW ({problem.cell_mm:.2f} mm): gain {focus.peak:.3f}, "
+                f"{100 * (focus.peak / finest.peak - 1):+.1f}% and {distance:.2f} mm from the finest native; "
+                f"{field.periods} periods, {time.perf_counter() - start:.0f} s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

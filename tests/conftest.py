@@ -1,0 +1,73 @@
+import json
+import os
+import sys
+
+import pytest
+from hypothesis import settings
+
+import synct_gui.core.compiled  # noqa: F401 - fixes the kernels' cache before the user's folders are redirected
+from synct_gui.cli.main import main
+from synct_gui.plan.plan import Plan
+from synct_gui.transducers.catalogue import load_transducer
+from synct_gui.transducers.pose import Pose
+from synct_gui.workflows.cases import open_case
+from tests import phantoms
+from tests.realdata import DATA
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
+settings.load_profile("seeded")
+
+EGG = (40.0, 44.0, 42.0)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("realdata") and not DATA.is_dir():
+        if os.environ.get("SYNCT_REQUIRE_DATA"):
+            pytest.fail(f"the real scans are required, and {DATA} is absent")
+        pytest.skip(f"the real scans are not in {DATA}; set SYNCT_DATA")
+
+
+@pytest.fixture(autouse=True)
+def _own_user_folders(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user")))
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    """A small egg-shaped head: its CT, its MR, and an sCT with a thinner diploë signal and one flatter side."""
+    folder = tmp_path_factory.mktemp("Jane_Doe")
+    return {
+        "ct": phantoms.save(phantoms.head_ct(radii=EGG), folder / "Jane_Doe_ct.nii.gz", "LPS"),
+        "sct": phantoms.save(phantoms.head_ct(radii=(39.0, 45.0, 42.0), diploe_hu=1050), folder / "sct.nii.gz", "LPS"),
+        "mr": phantoms.save(phantoms.head_mr(radii=EGG), folder / "Jane_Doe_t1.nii.gz", "ASR"),
+    }
+
+
+@pytest.fixture(scope="session")
+def case(files):
+    return open_case(**files, aligned=True)
+
+
+@pytest.fixture(scope="session")
+def plan():
+    """Off centre, so that some elements are inactive; at a low frequency, so that a solve takes a second."""
+    target = tuple(phantoms.CENTRE + (15, 0, 5))
+    return Plan(pose=Pose(target_mm=target), transducer=load_transducer(frequency_khz=200), solve={"ppw": 4})
+
+
+@pytest.fixture
+def synct(monkeypatch, capsys):
+    """Run a command in this process. Returns its exit status and what it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["synct", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        return stopped.value.code or 0, printed.out + printed.err
+
+    return run
+
+
+def summary_in(folder):
+    return json.loads((folder / "summary.json").read_text())

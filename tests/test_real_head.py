@@ -1,0 +1,58 @@
+"""The Visible Human pair, against values from independent scripts. It is for measuring, never for training."""
+
+import numpy as np
+import pytest
+
+from synct_gui.core.cache import ArrayCache
+from synct_gui.core.sampling import mask_at
+from synct_gui.imaging.masks import find_anatomy
+from synct_gui.plan.case import RCT, Case
+from synct_gui.plan.plan import Plan
+from synct_gui.transducers.pose import Pose
+from synct_gui.workflows.atlas import atlas_target
+from synct_gui.workflows.cases import open_case
+from synct_gui.workflows.measuring import measure
+from synct_gui.workflows.simulated_data import CRANIUM, read_cranium
+from synct_gui.workflows.simulating import compare_corrections
+from tests.realdata import CT, LEFT_VIM, RIGHT_VIM, T1
+
+
+@pytest.fixture(scope="module")
+def head():
+    return open_case(ct=CT, mr=T1)
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize(
+    ("target", "under_20", "under_critical", "thickness_mm"), [(LEFT_VIM, 761, 927, 6.45), (RIGHT_VIM, 787, 929, 6.43)]
+)
+def test_the_known_ray_metrics(head, target, under_20, under_critical, thickness_mm):
+    rays = measure(head, Plan(pose=Pose(target_mm=target))).skulls[RCT]
+    assert rays.active_20_degrees.sum() == pytest.approx(under_20, abs=5)
+    assert np.sum(rays.incidence_deg < 28.5) == pytest.approx(under_critical, abs=5)
+    assert rays.active_kranion.sum() == pytest.approx(under_critical, rel=0.02)
+    assert rays.summary()["thickness_mm"] == pytest.approx(thickness_mm, abs=0.15)
+    assert rays.summary()["sdr"] == pytest.approx(0.70, abs=0.01)
+
+
+@pytest.mark.realdata
+def test_the_registration_and_the_atlas(head):
+    np.testing.assert_allclose((head.world_from_mr @ (*LEFT_VIM, 1))[:3], LEFT_VIM, atol=1)
+    cache = ArrayCache()
+    for name, known in (("vim-left", LEFT_VIM), ("vim-right", RIGHT_VIM)):
+        assert np.linalg.norm(np.subtract(atlas_target(head, name, cache=cache), known)) < 3
+
+
+@pytest.mark.realdata
+def test_both_corrections_raise_the_target_pressure(head):
+    plan = Plan(pose=Pose(target_mm=LEFT_VIM), solve={"grid": "draft"})
+    pressure = compare_corrections(Case({RCT: head.reference}), plan).skulls[RCT].target_pressure_pa
+    assert 1.5 * pressure["none"] < pressure["ray"] < pressure["time-reversal"]
+
+
+@pytest.mark.skipif(not CRANIUM.is_file(), reason="Debian's invesalius-examples is not installed")
+def test_masks_on_a_real_head_with_a_holder_and_a_defect():
+    ct = read_cranium()
+    anatomy = find_anatomy(ct)
+    assert 1300 < anatomy.cavity.data.sum() * anatomy.cavity.grid.voxel_volume_mm3 / 1e3 < 1650
+    assert mask_at(anatomy.head, anatomy.hu.grid.to_world(np.argwhere(anatomy.hu.data > 700))).all()
