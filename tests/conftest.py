@@ -5,7 +5,6 @@ import sys
 import pytest
 from hypothesis import settings
 
-import synct_gui.core.compiled  # noqa: F401 - fixes the kernels' cache before the user's folders are redirected
 from synct_gui.cli.main import main
 from synct_gui.plan.plan import Plan
 from synct_gui.transducers.catalogue import load_transducer

@@ -23,16 +23,20 @@ def layers(depth_mm, steps, blur_mm=0.5):
     return sum(rise * ndtr((depth_mm - start) / blur_mm) for start, rise in steps)
 
 
-def depth_in(grid, radii=(OUTER_MM,) * 3, centre=CENTRE):
-    return (1 - np.linalg.norm((grid.points_mm() - centre) / radii, axis=-1)) * min(radii)
+def depth_in(grid, radii=(OUTER_MM,) * 3):
+    return (1 - np.linalg.norm((grid.points_mm() - CENTRE) / radii, axis=-1)) * min(radii)
 
 
-def head_ct(grid=None, radii=(OUTER_MM,) * 3, diploe_hu=DIPLOE_HU, centre=CENTRE):
+def head_hu(depth_mm, diploe_hu=DIPLOE_HU):
     """Air, scalp, two tables of 2.5 mm around the diploë, and brain. Each surface is at 700 HU, half the tables'."""
-    grid = grid or cube()
     dip = TABLE_HU - diploe_hu
     steps = ((-SCALP_MM, 1000), (0, TABLE_HU), (2.5, -dip), (THICKNESS_MM - 2.5, dip), (THICKNESS_MM, -TABLE_HU))
-    return Volume((layers(depth_in(grid, radii, centre), steps) - 1000).astype(np.float32), grid.world_from_voxel)
+    return layers(depth_mm, steps) - 1000
+
+
+def head_ct(grid=None, radii=(OUTER_MM,) * 3, diploe_hu=DIPLOE_HU):
+    grid = grid or cube()
+    return Volume(head_hu(depth_in(grid, radii), diploe_hu).astype(np.float32), grid.world_from_voxel)
 
 
 def head_mr(grid=None, radii=(OUTER_MM,) * 3):

@@ -23,15 +23,43 @@ def at(offset=(0, 0, 0), device="hemisphere-990", off=(), **pose):
     return Placement(load_transducer(device), Pose(target_mm=tuple(CENTRE + offset), **pose), frozenset(off))
 
 
+def exact_geometry(placement):
+    """Incidence, straight path and refracted path in the spherical phantom, with no voxels and no stepping.
+
+    The normal is Kranion's sum over a cube, which on a sphere is up to 6 degrees off the radius.
+    """
+
+    def reach(start, direction, radius_mm):
+        along = np.sum(start * direction, axis=1)
+        return -along - np.sqrt(np.abs(along**2 - np.sum(start**2, axis=1) + radius_mm**2))
+
+    origin, direction = (
+        placement.rays.origin_mm - CENTRE,
+        ray_oracle.unit(placement.rays.end_mm - placement.rays.origin_mm),
+    )
+    outer = origin + direction * reach(origin, direction, OUTER_MM)[:, None]
+    offsets = (np.array([o for o in np.ndindex(5, 5, 5) if o != (2, 2, 2)]) - 2.0) @ placement.pose.rotation.T
+    normal = ray_oracle.unit(
+        phantoms.head_hu(OUTER_MM - np.linalg.norm(outer[:, None] + offsets, axis=-1)) @ ray_oracle.unit(offsets)
+    )
+    cosine = np.sum(normal * direction, axis=1, keepdims=True)
+    across = (direction - cosine * normal) * 3103 / 1482
+    bent = across + normal * np.sqrt(np.abs(1 - np.sum(across**2, axis=1, keepdims=True)))
+    return np.degrees(np.arccos(cosine[:, 0].clip(max=1))), *(
+        reach(outer, way, OUTER_MM - THICKNESS_MM) for way in (direction, bent)
+    )
+
+
 @pytest.fixture(scope="module", params=GRIDS)
 def tracer(request):
     return RayTracer(phantoms.head_ct(GRIDS[request.param]))
 
 
 def test_a_centred_shell_gives_its_closed_forms(tracer):
-    rays = tracer.trace(at(tilt_deg=(7, -4)))
+    placement = at(tilt_deg=(7, -4))
+    rays = tracer.trace(placement)
+    np.testing.assert_allclose(rays.incidence_deg, exact_geometry(placement)[0], atol=0.6)
     assert rays.active_20_degrees.all() and rays.active_kranion.all()
-    assert rays.incidence_deg.max() < 1
     # Each surface is found on the first 0.1 mm step inside the bone.
     np.testing.assert_allclose(rays.thickness_mm, THICKNESS_MM - 0.1, atol=0.11)
     assert rays.summary()["sdr"] == pytest.approx(DIPLOE_HU / TABLE_HU, abs=0.02)
@@ -42,20 +70,13 @@ def test_a_centred_shell_gives_its_closed_forms(tracer):
 def test_off_centre_rays_follow_snells_law(tracer):
     placement = at((21, 0, 0))
     rays = tracer.trace(placement)
-    direction = ray_oracle.unit(placement.rays.end_mm - placement.rays.origin_mm)
-    sine = np.linalg.norm(np.cross(direction, (21, 0, 0)), axis=1) / OUTER_MM
-    exact_deg = np.degrees(np.arcsin(sine))
-    np.testing.assert_allclose(rays.incidence_deg, exact_deg, atol=1.2)
-    assert rays.active_20_degrees.sum() == pytest.approx(np.sum(exact_deg < 20), abs=10)
-    assert not rays.active_kranion[exact_deg > 29.8].any()
-
-    def chord(sine):
-        closest = OUTER_MM * sine
-        return np.sqrt(OUTER_MM**2 - closest**2) - np.sqrt((OUTER_MM - THICKNESS_MM) ** 2 - closest**2)
-
-    gentle = exact_deg < 15
-    np.testing.assert_allclose(rays.thickness_mm, chord(sine) - 0.1, atol=0.15)
-    np.testing.assert_allclose(rays.refracted_path_mm[gentle], chord(sine[gentle] * 3103 / 1482) - 0.1, atol=0.4)
+    incidence_deg, thickness_mm, refracted_mm = exact_geometry(placement)
+    np.testing.assert_allclose(rays.incidence_deg, incidence_deg, atol=0.6)
+    assert rays.active_20_degrees.sum() == pytest.approx(np.sum(incidence_deg < 20), abs=10)
+    assert not rays.active_kranion[incidence_deg > 29.2].any()
+    np.testing.assert_allclose(rays.thickness_mm, thickness_mm - 0.1, atol=0.15)
+    gentle = incidence_deg < 15
+    np.testing.assert_allclose(rays.refracted_path_mm[gentle], refracted_mm[gentle] - 0.1, atol=0.4)
 
 
 def test_the_tracer_equals_an_independent_oracle(case):

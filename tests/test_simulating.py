@@ -103,11 +103,8 @@ def test_what_cannot_be_simulated_is_refused_beforehand(wedge, plan, monkeypatch
         with pytest.raises(InputError, match=cause):
             simulating.simulate(wedge, plan.changed(**changes))
     fine = plan.changed(solve={"grid": "fine"})
-    monkeypatch.setattr(
-        psutil,
-        "virtual_memory",
-        lambda free=simulating.forecast(wedge, fine).memory_bytes / 2: SimpleNamespace(available=free),
-    )
+    free = simulating.forecast(wedge, fine).memory_bytes / 2
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=free))
     with pytest.raises(InputError, match="standard grid would fit"):
         simulating.forecast(wedge, fine)
     assert simulating.forecast(wedge, fine.changed(solve={"grid": "standard"})).ppw == 6.5

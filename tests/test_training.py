@@ -61,7 +61,7 @@ def small_arguments(name):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_recipe_learns_from_the_command_line(name, synct, tmp_path):
-    """Narrow networks on small phantoms; tests/benchmarks/recipes.py does the same on simulated heads."""
+    """Narrow networks on small phantoms; tests/benchmarks/models.py does the same on simulated heads."""
     pairs = write_pairs(tmp_path / "pairs", RECIPES[name].channels)
     assert synct("prepare", pairs, "--out", tmp_path / "set", *small_arguments(name))[0] == 0
     assert len(list((tmp_path / "set").glob("*.png"))) == 4

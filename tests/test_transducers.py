@@ -75,6 +75,8 @@ def test_the_mappings_give_their_published_values():
 
 
 def test_a_mapping_in_the_wrong_unit_is_refused(tmp_path):
-    (tmp_path / "mine.json").write_text(load_mapping().model_dump_json().replace("3100", "3.1").replace("1500", "1.5"))
+    (tmp_path / "mine.json").write_text(
+        load_mapping().model_dump_json().replace("3100.0", "3.1").replace("1500.0", "1.5")
+    )
     with pytest.raises(InputError, match=r"mine\.json: speed_m_s .* check its unit"):
         load_mapping(tmp_path / "mine.json")

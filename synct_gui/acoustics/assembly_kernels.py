@@ -11,7 +11,7 @@ OUTSIDE, ABSORBING, TOTAL_FIELD = range(3)
 """Nodes that never move, that hold only scattered sound, and that hold the whole field."""
 
 _BORDER_LOSS = 1.4
-"""Im k² at the far side of the absorbing border, as a share of the background's k². It reflects under 0.1% at 40 degrees."""
+"""Im k² at the far side of the border, as a share of the background's k². It reflects about 0.1% up to 40°."""
 
 
 @helper
@@ -56,7 +56,7 @@ def assemble(
                     potential += weights[m - 1] * ((near + scale[i, j, k - m] + scale[i, j, k + m]) / s - np.float32(6))
                 k_squared = own[i, j, k] * cell_squared / (s * s)
                 loss = max(0.0, memory[i, j, k] * cell_squared / (s * s)) + background_k_squared * _border_loss(depth)
-                # Extra mass keeps fast bone stable at the step that suits water; a spring cancels it at the drive frequency.
+                # Extra mass keeps fast bone stable at water's step; a spring cancels it at the drive frequency.
                 mass = max(
                     k_squared / omega_squared, (largest_eigenvalue + potential - k_squared) / (4 - omega_squared)
                 )

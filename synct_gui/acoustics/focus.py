@@ -75,11 +75,13 @@ def measure_focus(pressure: Volume, interior: Volume, aim_mm: np.ndarray) -> Foc
     )
 
 
-def _lattice(pressure: Volume, interior: Volume, first: np.ndarray, step: float, shape: Sequence[int]) -> np.ndarray:
+def _lattice(
+    pressure: Volume, interior: Volume | None, first: np.ndarray, step: float, shape: Sequence[int] | np.ndarray
+) -> np.ndarray:
     """Amplitudes on a finer lattice, and zero outside the interior."""
     grid = Grid(tuple(shape), pressure.world_from_voxel @ transforms.affine(step, first))
     axes = [start + step * np.arange(n) for start, n in zip(first, shape, strict=True)]
-    return np.abs(interpolated(pressure.data, axes)) * resample_mask(interior, grid).data
+    return np.abs(interpolated(pressure.data, axes)) * (resample_mask(interior, grid).data if interior else 1)
 
 
 def _candidates(amplitude: np.ndarray) -> list[np.ndarray]:
@@ -122,7 +124,8 @@ def _full_width_mm(pressure: Volume, interior: Volume, voxel: np.ndarray, peak: 
     step, along = 1 / 16, np.arange(3) == axis
     middle = int(max(0, voxel[axis]) / step)
     shape = np.where(along, int(pressure.data.shape[axis] / step), 1)
-    line = _lattice(pressure, interior, voxel - along * middle * step, step, shape).ravel()
+    # Only the beam's axis stops at the bone: a peak just under it would otherwise have no width.
+    line = _lattice(pressure, interior if axis == 2 else None, voxel - along * middle * step, step, shape).ravel()
     low = np.flatnonzero(line < peak / 2)
     samples = low[low > middle].min(initial=len(line)) - low[low < middle].max(initial=-1) - 1
     return float(samples * step * pressure.grid.spacing_mm[axis])

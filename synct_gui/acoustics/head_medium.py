@@ -20,7 +20,9 @@ class HeadMedium:
     background = WATER
 
     def __init__(self, anatomy: Anatomy, mapping: Mapping, air_as_water: bool = False) -> None:
-        self.body, self.interior, self.mapping = anatomy.body, anatomy.cavity, mapping
+        self.body, self.mapping = anatomy.body, mapping
+        # The cavity's outermost voxels are partly bone, where the pressure can be far higher than in the brain.
+        self.interior = anatomy.cavity.with_data(~morphology.touching(~anatomy.cavity.data))
         self._air_as_water = air_as_water
         hu = resample(anatomy.hu, anatomy.body.grid).data
         self.zones = _zones(anatomy, hu)

@@ -1,4 +1,4 @@
-"""Where the wave equation is solved: a box along the device's axes, around the part of the head that the beam crosses."""
+"""Where the wave equation is solved: a box along the device's axes, around the beam's path in the head."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -137,7 +137,7 @@ class Problem:
         return self.grid_over(self.bounds_mm)
 
     def focal_points_mm(self) -> np.ndarray:
-        """Points to watch for settling: twice the focus's size around the aim and the geometric focus, within the grid."""
+        """Points to watch for settling: twice the focus's size, around the aim and the geometric focus."""
         half = np.maximum(self.focal_size_mm, 3 * self.wavelength_mm)
         offsets = np.stack(np.meshgrid(*(np.linspace(-h, h, 25) for h in half)), axis=-1).reshape(-1, 3)
         pose = self.placement.pose

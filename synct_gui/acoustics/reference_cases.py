@@ -91,7 +91,7 @@ def ct_like_skull_hu(depth_mm: np.ndarray) -> np.ndarray:
 
 def ct_like_layers(mapping: Mapping, radius_mm: float | None = None) -> Layers:
     """That skull as hundreds of thin layers."""
-    starts = np.arange(-2, SKULL_THICKNESS_MM + 2, _FINE_AXIS_MM)
+    starts: np.ndarray = np.arange(-2, SKULL_THICKNESS_MM + 2, _FINE_AXIS_MM)
     hu = ct_like_skull_hu(starts + _FINE_AXIS_MM / 2)
     starts, hu = starts[hu >= mapping.bone_from_hu], hu[hu >= mapping.bone_from_hu]
     bone = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import psutil
@@ -92,7 +93,8 @@ def require_fit(problem: Problem, cost: Cost) -> None:
             "choose the native solver." if kwave else "lower the frequency, or close other programs."
         )
     raise InputError(
-        f"This simulation needs about {cost.memory_bytes / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. {advice}"
+        f"This simulation needs about {cost.memory_bytes / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is "
+        f"free. {advice}"
     )
 
 
@@ -158,5 +160,5 @@ class Simulator:
         return {"amplitude": amplitude, "periods": field.periods, "solver": description, **vars(focus)}
 
 
-def _plain(value: np.ndarray) -> object:
+def _plain(value: np.ndarray) -> Any:
     return transforms.as_point(value) if value.ndim else float(value)

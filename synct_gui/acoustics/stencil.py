@@ -10,7 +10,8 @@ from typing import Protocol
 import numpy as np
 
 from synct_gui.acoustics.update_kernels import REACH
-from synct_gui.tissue.mapping import BRAIN, WATER
+
+_BRAIN_OVER_WATER_SPEED = 1.04
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def scheme_for(ppw: float) -> Scheme:
     k = np.linspace(0.02, 1, 200) * 2 * np.pi / ppw
     response = 2 * (1 - np.cos(np.outer(k, np.arange(1, REACH + 1)))) / k[:, None] ** 2
     weights = np.linalg.lstsq(response, np.ones_like(k))[0]
-    brain_k = k[-1] * WATER.speed_m_s / BRAIN.speed_m_s
+    brain_k = k[-1] / _BRAIN_OVER_WATER_SPEED
     steps = np.ceil(np.pi / np.arcsin(brain_k / np.sqrt(largest_eigenvalue(weights))))
     return Scheme(ppw, tuple(weights.astype(np.float32)), int(steps))
 

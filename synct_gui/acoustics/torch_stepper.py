@@ -57,7 +57,8 @@ class TorchStepper:
     def advance(self, phasors: np.ndarray) -> None:
         for phasor in phasors.tolist():
             now, before = self._levels
-            self._step(now, before[REACH:-REACH].view(-1), *self._coefficients, self._weights)
+            own, spread, memory = self._coefficients
+            self._step(now, before[REACH:-REACH].view(-1), own, spread, memory, self._weights)
             before.view(-1).index_add_(0, self._nodes, self._imaginary * phasor.imag - self._real * phasor.real)
             self._levels.reverse()
 

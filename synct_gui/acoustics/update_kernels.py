@@ -1,4 +1,4 @@
-"""The time step. `updated` is written once: torch evaluates it on tensors, and numba compiles it for vector registers."""
+"""The time step, written once: torch evaluates `updated` on tensors, and numba compiles it for vector registers."""
 
 from __future__ import annotations
 
@@ -130,7 +130,7 @@ def sweep(
                 arrays = odd if step % 2 else even
                 for j in range(low, high):
                     for node in range(extents[i, j, 0], extents[i, j, 1], LANES):
-                        _update_lanes(arrays, weights, node, plane, row)
+                        _update_lanes(arrays, weights, node, plane, row)  # type: ignore[call-arg]
                 written, phasor = arrays[1], phasors[step]
                 for n in range(np.uint64(row_starts[i * ny + low]), np.uint64(row_starts[i * ny + high])):
                     written[nodes[n]] -= strengths[n].real * phasor.real - strengths[n].imag * phasor.imag

@@ -48,7 +48,10 @@ def validate(
         )
         for name, o in outcomes.items()
     ]
-    goal = f"Goal: {PRESSURE_GOAL_PERCENT:g}% in focal pressure and {POSITION_GOAL_MM:g} mm. Gain is the exact peak over the surface pressure."
+    goal = (
+        f"Goal: {PRESSURE_GOAL_PERCENT:g}% in focal pressure and {POSITION_GOAL_MM:g} mm. Gain is the exact peak "
+        "over the surface pressure."
+    )
     print_table(("Case", "PPW", "Gain", "Error (%)", "Error (mm)", "Goal"), rows, [goal])
     if out:
         write_json({name: asdict(outcome) for name, outcome in outcomes.items()}, out / "summary.json")

@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,20 +14,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}}
 
 
-def _cache_folder() -> Path:
+@cache
+def _cache_folder(root: str) -> str:
     """Numba notices a change only in a kernel's own file, so the folder is named after all of them."""
+    if not root:
+        from platformdirs import user_cache_dir  # the GPU check sets NUMBA_CACHE_DIR, and so runs without this
+
+        root = user_cache_dir("synct")
     sources = sorted(Path(__file__).parents[1].glob("*/*kernels.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    return user_cache_path("synct") / "kernels" / digest.hexdigest()[:16]
-
-
-_CACHE_FOLDER = str(_cache_folder())
+    return str(Path(root, "kernels", digest.hexdigest()[:16]))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that runs off the GIL, and keep the machine code between runs."""
     config: Any = numba.config
-    usual, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or _CACHE_FOLDER
+    usual, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(config.CACHE_DIR)
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))  # type: ignore[call-overload]
     finally:

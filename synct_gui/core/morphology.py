@@ -10,7 +10,7 @@ from synct_gui.core.parallel import parallel_map, spans
 
 def distance_to(mask: np.ndarray, spacing_mm: ArrayLike, limit_mm: float) -> np.ndarray:
     """The exact distance to the nearest voxel of the mask, capped at the limit. The cost grows with the limit."""
-    steps = np.broadcast_to(spacing_mm, 3).astype(np.float32)
+    steps = [np.float32(step) for step in np.broadcast_to(spacing_mm, 3).tolist()]
     cap = np.float32(limit_mm) ** 2
     squared = np.where(mask, np.float32(0), cap)
     swept = np.empty_like(squared)

@@ -11,7 +11,7 @@ LPS_FROM_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 def affine(linear: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> np.ndarray:
     """`linear` is a 3 x 3 matrix, or one or three scale factors."""
     matrix = np.eye(4)
-    matrix[:3, :3] = linear if np.ndim(linear) == 2 else np.eye(3) * linear
+    matrix[:3, :3] = linear if np.ndim(linear) == 2 else np.eye(3) * np.asarray(linear)
     matrix[:3, 3] = offset
     return matrix
 

@@ -115,11 +115,11 @@ class Volume:
 
 def bounding_box(mask: np.ndarray, margin_voxels: ArrayLike = 0) -> Box:
     """The smallest box around a mask that is not empty, widened within the array."""
-    plane = mask.any(axis=2)
+    plane = np.asarray(mask.any(axis=2))
     sides = []
     for filled, margin in zip(
         (plane.any(axis=1), plane.any(axis=0), mask.any(axis=(0, 1))), np.broadcast_to(margin_voxels, 3), strict=True
     ):
         first, last = np.flatnonzero(filled)[[0, -1]]
-        sides.append(slice(int(max(0, first - margin)), int(min(len(filled), last + 1 + margin))))
+        sides.append(slice(int(max(0, first - margin)), int(min(np.size(filled), last + 1 + margin))))
     return tuple(sides)

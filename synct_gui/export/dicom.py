@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset
@@ -39,7 +40,7 @@ def write_dicom_series(sct: Volume, caption: str, folder: Path, progress: Progre
     image, now = Dataset(), datetime.now()
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    image.update(
+    tags: Any = (
         dict.fromkeys(_REQUIRED_BUT_UNKNOWN)
         | {name: generate_uid() for name in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")}
         | {
@@ -67,6 +68,7 @@ def write_dicom_series(sct: Volume, caption: str, folder: Path, progress: Progre
             "WindowWidth": 2400,
         }
     )
+    image.update(tags)
     with atomic_path(folder) as partial:
         partial.mkdir()
         for index in range(stored.shape[2]):

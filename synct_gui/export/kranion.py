@@ -7,7 +7,10 @@ import numpy as np
 from synct_gui.core.files import write_text
 from synct_gui.plan.plan import RayResult
 
-_HEADINGS = "channel sdr sdr5x5 incidentAngle skull_thickness refracted_skull_path_length avgSOS outerTableSOS innerTableSOS transCoeff"
+_HEADINGS = (
+    "channel sdr sdr5x5 incidentAngle skull_thickness refracted_skull_path_length "
+    "avgSOS outerTableSOS innerTableSOS transCoeff"
+)
 
 
 def _mark(result: RayResult) -> str:

@@ -34,7 +34,7 @@ def create_window() -> MainWindow:
 def wait_until(condition: Callable[[], bool]) -> None:
     """Run the event loop for a script that drives the window."""
     loop, timer = QEventLoop(), QTimer(interval=200)
-    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.timeout.connect(lambda: loop.quit() if condition() else None)
     timer.start()
     loop.exec()
 

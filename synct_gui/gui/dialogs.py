@@ -1,6 +1,7 @@
 """Dialogs for a transducer, an atlas target, the registration and the map of a search."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -171,10 +172,11 @@ class AtlasDialog(FormDialog):
         self.files = {key: QLineEdit() for key in ("template", "labels", "label_names")}
         for key, field in self.files.items():
             line = row(field)
-            line.addWidget(
-                button("…", lambda field=field: field.setText(QFileDialog.getOpenFileName(self)[0] or field.text()))
-            )  # type: ignore[misc]
+            line.addWidget(button("…", partial(self._browse, field)))
             self.form.addRow(key.replace("_", " ").capitalize(), line)
+
+    def _browse(self, field: QLineEdit) -> None:
+        field.setText(QFileDialog.getOpenFileName(self)[0] or field.text())
 
 
 class NudgeDialog(QDialog):
@@ -194,7 +196,7 @@ class NudgeDialog(QDialog):
             ("Left, right", "Back, front", "Down, up", "Turn about x", "Turn about y", "Turn about z")
         ):
             for sign, text in ((-1, "−"), (1, "+")):
-                self.buttons[index, sign] = button(text, lambda step=sign * np.eye(6)[index]: self._nudge(step))  # type: ignore[misc]
+                self.buttons[index, sign] = button(text, partial(self._nudge, sign * np.eye(6)[index]))
             form.addRow(title, row(self.buttons[index, -1], self.buttons[index, 1]))
         self.finished.connect(self.deleteLater)
         workspace.opened.connect(self.close)
@@ -254,7 +256,8 @@ class SearchDialog(QDialog):
         (x, y), count = search.best.tilt_deg, search.active[search.best_index]
         layout.addWidget(
             label(
-                f"Applied: tilt {x:.1f}°, {y:.1f}° and standoff {search.best.standoff_mm:g} mm, with {count:.0f} active. An empty dot would cut the head."
+                f"Applied: tilt {x:.1f}°, {y:.1f}° and standoff {search.best.standoff_mm:g} mm, with {count:.0f} "
+                "active. An empty dot would cut the head."
             )
         )
         self.finished.connect(self.deleteLater)

@@ -100,7 +100,7 @@ class Documents(QObject):
             self.open_images({role: paths[0]})
 
     def open_images(self, images: dict[str, Path]) -> None:
-        """An image that the case lacks joins it. One that it already has starts another case, since it may be another head."""
+        """An image that the case lacks joins it. One that it has starts a new case, since it may be another head."""
         self._note_recent(*images.values())
         if self._workspace.is_open and not self._is_sample and not any(getattr(self._inputs, role) for role in images):
             self._extend(self._inputs.changed(**images))
@@ -236,7 +236,8 @@ def _by_role(paths: Sequence[Path]) -> dict[str, Path]:
     for path in paths:
         if (role := role_of(path)) in roles:
             raise InputError(
-                f"{roles[role]} and {path}: both look like the {role.upper()}. Open each from the File menu, which says what it is."
+                f"{roles[role]} and {path}: both look like the {role.upper()}. Open each from the File menu, which "
+                "says what it is."
             )
         roles[role] = path
     return roles

@@ -143,7 +143,10 @@ class Menus:
             "F1",
             False,
         )
-        about = f"SynCT {__version__}\n\nFor research only. It is not a medical device.\n\nColin27 is © 1993–2009 Louis Collins, McConnell Brain Imaging Centre, Montreal Neurological Institute, McGill University."
+        about = (
+            f"SynCT {__version__}\n\nFor research only. It is not a medical device.\n\nColin27 is © 1993–2009 Louis "
+            "Collins, McConnell Brain Imaging Centre, Montreal Neurological Institute, McGill University."
+        )
         add(menu, "about", "About SynCT", lambda: QMessageBox.about(window, "SynCT", about), needs_case=False)
 
         tools = window.addToolBar("Tools")

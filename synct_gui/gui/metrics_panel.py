@@ -97,7 +97,7 @@ class MetricsPanel(QWidget):
         workspace.selection_changed.connect(self._show_selection)
         for signal in (workspace.plan_changed, workspace.preview_changed, workspace.results_changed):
             signal.connect(self._show_table)
-        display.changed.connect(lambda names: "metric" in names and self._show_rays())
+        display.changed.connect(lambda names: self._show_rays() if "metric" in names else None)
 
     def rows(self) -> list[list[str]]:
         """As shown."""

@@ -15,7 +15,8 @@ from synct_gui.transducers.transducer import FREQUENCY_RANGE_KHZ
 
 
 def _menu_button(*actions: QAction) -> QToolButton:
-    widget = QToolButton(text="⋯", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget.setText("⋯")
     widget.setStyleSheet("::menu-indicator { image: none; }")
     menu = QMenu(widget)
     menu.addActions(actions)

@@ -43,7 +43,7 @@ def _show(actor: pv.Actor, mesh: pv.PolyData, colours: np.ndarray | None = None,
 def _polydata(surface: Surface) -> pv.PolyData:
     if not len(surface.triangles):
         return pv.PolyData()
-    mesh = pv.PolyData.from_regular_faces(surface.points_mm.astype(np.float32), surface.triangles)
+    mesh = pv.PolyData.from_regular_faces(surface.points_mm, surface.triangles)
     mesh.point_data.active_normals = surface.normals.astype(np.float32)
     return mesh
 
@@ -69,7 +69,8 @@ def _discs(transducer: Transducer) -> pv.PolyData:
     )
     patches = rays.as_discs(radius)
     points = patches.rims(_DISC_SIDES).reshape(-1, 3)
-    return pv.PolyData.from_regular_faces(points, np.arange(len(points)).reshape(-1, _DISC_SIDES))
+    faces: np.ndarray = np.arange(len(points)).reshape(-1, _DISC_SIDES)
+    return pv.PolyData.from_regular_faces(points, faces)
 
 
 class SkullScene:

@@ -27,9 +27,10 @@ class SliceView(QWidget):
         super().__init__()
         self.plane, self._draw = plane, draw
         self.title, self.warning = plane.name, ""
-        self.centre_mm, self.span_mm = np.zeros(3), 220.0
+        self.centre_mm: np.ndarray = np.zeros(3)
+        self.span_mm = 220.0
         self.crosshair_mm: np.ndarray | None = None
-        self.target_mm = np.zeros(3)
+        self.target_mm: np.ndarray = np.zeros(3)
         self._drawn: tuple[Grid, QImage] | None = None
         self._last = QPointF()
         self.setMinimumSize(90, 70)

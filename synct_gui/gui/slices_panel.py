@@ -63,7 +63,8 @@ class SlicesPanel(QWidget):
 
         for view in self._all_views:
             view.setToolTip(
-                "Click: crosshair. Double-click: target. Wheel: slice. Ctrl+wheel: zoom. Right-drag: window. Middle-drag: pan."
+                "Click: crosshair. Double-click: target. Wheel: slice. Ctrl+wheel: zoom. Right-drag: window. "
+                "Middle-drag: pan."
             )
             view.pointed.connect(lambda point: display.set(crosshair_mm=transforms.as_point(point)))
             view.targeted.connect(

@@ -12,7 +12,8 @@ _COLOURS = {
 _STYLE = f"""
 QGroupBox {{ border: none; border-top: 1px solid palette(mid); margin-top: 22px; font-weight: 600; }}
 QGroupBox::title {{ subcontrol-origin: margin; top: 3px; }}
-QPushButton#primary {{ background: {ACCENT}; color: white; border: none; border-radius: 4px; padding: 6px 12px; font-weight: 600; }}
+QPushButton#primary {{ background: {ACCENT}; color: white; border: none; border-radius: 4px; }}
+QPushButton#primary {{ padding: 6px 12px; font-weight: 600; }}
 QPushButton#primary:disabled {{ background: palette(mid); color: palette(placeholder-text); }}
 QLabel#quiet {{ color: palette(placeholder-text); }}
 QLabel#warning {{ border-left: 3px solid #e69f00; padding-left: 6px; }}

@@ -64,7 +64,8 @@ class Banner(QFrame):
 
 
 def _scrolling(widget: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidget(widget)
     return area
@@ -91,8 +92,8 @@ class MainWindow(QMainWindow):
         self._pages, self.banner = QStackedWidget(), Banner()
         self._pages.addWidget(self._welcome())
         self._pages.addWidget(self._splitter)
-        self.setCentralWidget(QWidget())
-        layout = QVBoxLayout(self.centralWidget())
+        self.setCentralWidget(centre := QWidget())
+        layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
         layout.addWidget(self.banner)

@@ -1,25 +1,23 @@
 """Between scanner values and the networks' range."""
 
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 from synct_gui.core.hounsfield import HU_RANGE
 from synct_gui.sct.recipes import Recipe
 
-Values = TypeVar("Values")
-
 HU_PER_UNIT = (HU_RANGE[1] - HU_RANGE[0]) / 2
 MIDDLE_HU = (HU_RANGE[1] + HU_RANGE[0]) / 2
 BRIGHTEST_OVER_MEDIAN = 3.0
 
 
-def to_hu(values: Values) -> Values:
-    return values * HU_PER_UNIT + MIDDLE_HU  # type: ignore[operator]
+def to_hu(values: Any) -> Any:
+    return values * HU_PER_UNIT + MIDDLE_HU
 
 
-def from_hu(hu: Values) -> Values:
-    return (hu - MIDDLE_HU) / HU_PER_UNIT  # type: ignore[operator]
+def from_hu(hu: Any) -> Any:
+    return (hu - MIDDLE_HU) / HU_PER_UNIT
 
 
 def normalised(mr: np.ndarray, recipe: Recipe) -> np.ndarray:

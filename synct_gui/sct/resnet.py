@@ -18,7 +18,7 @@ class _InstanceNorm(nn.Module):
 
 
 class _ToOneChannel(nn.Conv3d):
-    """A convolution with one output leaves vector units idle, so its kernel's planes are computed as channels and summed."""
+    """One output leaves vector units idle, so the kernel's planes are computed as channels and then summed."""
 
     def forward(self, x: Tensor) -> Tensor:
         assert self.bias is not None

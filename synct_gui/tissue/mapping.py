@@ -93,7 +93,8 @@ class Mapping(Record):
         for (name, (low, high)), values in zip(limits.items(), self.bone(hu), strict=True):
             if (wrong := ~((values >= low) & (values <= high))).any():
                 raise ValueError(
-                    f"{name} is {values[wrong][0]:.4g} at {hu[wrong][0]:g} HU, outside {low:g} to {high:g}; check its unit"
+                    f"{name} is {values[wrong][0]:.4g} at {hu[wrong][0]:g} HU, outside {low:g} to {high:g}; check "
+                    "its unit"
                 )
         return self
 

@@ -72,7 +72,8 @@ def _read_kranion(path: Path, frequency_khz: float | None) -> Transducer:
         raise InputError(f"{path}: has no NUM_OF_X_CHANNELS line, so it is not a Kranion transducer.")
     if len(channels) != count or max(channels) != count - 1:
         raise InputError(
-            f"{path}: should list channels 0 to {count - 1}, but lists {len(channels)} up to {max(channels, default=0)}."
+            f"{path}: should list channels 0 to {count - 1}, but lists {len(channels)} up to "
+            f"{max(channels, default=0)}."
         )
     rows = np.array([channels[index] for index in range(count)])
     centres = (rows[:, :3] - (0, 0, _KRANION_FOCUS_MM)) * _FROM_APEX_FRAME
@@ -93,7 +94,7 @@ def _read_kranion(path: Path, frequency_khz: float | None) -> Transducer:
 
 
 def _read_positions(path: Path, frequency_khz: float | None) -> Transducer:
-    """The focus is the centre of the sphere through the elements, so the table's origin may be the apex or the focus."""
+    """The focus is the centre of the sphere through the elements, so the origin may be the apex or the focus."""
     rows = read_table(path, _COLUMNS, required=("x", "y", "z"))
     centres = np.array([[row.number(axis) for axis in "xyz"] for row in rows])
     if "diameter" in rows[0].cells:

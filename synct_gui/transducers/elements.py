@@ -84,4 +84,6 @@ class Rays:
         )
 
     def moved(self, new_from_old: np.ndarray) -> Rays:
-        return Rays(*(transforms.apply(new_from_old, p) for p in (self.origin_mm, self.end_mm)), self.element)
+        return Rays(
+            transforms.apply(new_from_old, self.origin_mm), transforms.apply(new_from_old, self.end_mm), self.element
+        )

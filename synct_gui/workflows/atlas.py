@@ -87,7 +87,8 @@ def atlas_target(
     target = transforms.apply(world_from_template, point)
     if not mask_at(case.reference.anatomy.body, target):
         raise InputError(
-            f"{name} falls outside this skull, at {transforms.describe_point(target)}. Check the coordinates and the template."
+            f"{name} falls outside this skull, at {transforms.describe_point(target)}. Check the coordinates and the "
+            "template."
         )
     return transforms.as_point(target.round(2))
 

@@ -76,7 +76,8 @@ def _from_folder(folder: Path) -> list[tuple[str, dict[str, Path]]]:
         name, role = "/".join(dict.fromkeys(filter(None, (*parents, rest)))) or folder.name, roles.pop()
         if role in subjects[name]:
             raise InputError(
-                f"{path} and {subjects[name][role]}: both could be the {role.upper()} of {name}. List the pairs in a table."
+                f"{path} and {subjects[name][role]}: both could be the {role.upper()} of {name}. List the pairs in a "
+                "table."
             )
         subjects[name][role] = path
     return list(subjects.items())

@@ -26,7 +26,8 @@ def _world_from(case: Case, frame: Frame | None, path: Path) -> np.ndarray:
     """A navigator usually holds the MR while the plan is on the CT, so where they differ there is no safe default."""
     if frame is None and frames_differ(case):
         raise InputError(
-            f"{path}: the MR was registered to the CT, so say whose coordinates this file uses: --frame ct or --frame mr."
+            f"{path}: the MR was registered to the CT, so say whose coordinates this file uses: --frame ct or "
+            "--frame mr."
         )
     return case.world_from_mr if frame == "mr" else np.eye(4)
 

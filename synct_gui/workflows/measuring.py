@@ -18,7 +18,10 @@ def require_in_head(case: Case, point_mm: ArrayLike, name: str = "target") -> No
     anatomy = case.reference.anatomy
     if mask_at(anatomy.head, point_mm):
         return
-    hint = f"Coordinates are RAS millimetres, and the middle of the cranial cavity is at {describe_point(anatomy.cavity_centre_mm)}."
+    hint = (
+        "Coordinates are RAS millimetres, and the middle of the cranial cavity is at "
+        f"{describe_point(anatomy.cavity_centre_mm)}."
+    )
     if mask_at(anatomy.cavity, flipped := transforms.apply(transforms.LPS_FROM_RAS, point_mm)):
         hint = f"It looks like LPS: in RAS it would be {describe_point(flipped)}."
     raise InputError(f"The {name} {describe_point(point_mm)} is outside the head. {hint}")

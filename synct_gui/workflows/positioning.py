@@ -1,5 +1,6 @@
-"""Search for the pose with the most active elements. It is chosen on the sCT, as in the paper, and applied to both skulls."""
+"""Search for the pose with the most active elements. As in the paper, the sCT chooses it for both skulls."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -17,6 +18,7 @@ from synct_gui.workflows.measuring import cuts_head, require_in_head
 TILT_LIMIT_DEG = 10
 _ENTRIES = Spiral(count=250, element_diameter_mm=1, half_angle_deg=100)
 _FURTHEST_STANDOFF_MM = 128
+_DEPTH_WORTH_ALL_RAYS_MM = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,9 @@ def _best_tilt(case: Case, plan: Plan, progress: Progress) -> Search:
             counts[tilt] = (
                 np.nan if cuts_head(case, Placement(plan.transducer, pose)) else _trace(case, plan, pose).active.sum()
             )
-        return sorted((tilt for tilt in counts if counts[tilt] >= 0), key=lambda tilt: (-counts[tilt], np.hypot(*tilt)))
+        return sorted(
+            (tilt for tilt in counts if counts[tilt] >= 0), key=lambda tilt: (-counts[tilt], math.hypot(*tilt))
+        )
 
     ranked = try_all(set(product(range(-TILT_LIMIT_DEG, TILT_LIMIT_DEG + 1, 2), repeat=2)), progress.part(0, 0.8))
     around = {(x + dx, y + dy) for x, y in ranked[:4] for dx, dy in product((-1, 0, 1), repeat=2)}
@@ -85,7 +89,7 @@ def _backed_off(case: Case, plan: Plan, pose: Pose) -> Pose | None:
 
 
 def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
-    """Prefers many active rays, none through air, a square hit, and a focus that reaches the target."""
+    """Prefers many active rays, none through air, a square hit, a short path and a focus on the target."""
     directions = _ENTRIES.directions()
     poses: list[Pose | None] = []
     active, scores = np.full(len(directions), np.nan), np.full(len(directions), -np.inf)
@@ -96,10 +100,12 @@ def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
             rays = _trace(case, plan, pose)
             active[index] = rays.active.sum()
             incidence = np.nan_to_num(rays.incidence_deg, nan=90).mean() / 90
+            depth_mm = np.nan_to_num(np.linalg.norm(rays.outer_mm - pose.target_mm, axis=1)).mean()
             scores[index] = (
                 rays.active.mean()
                 - 2 * rays.crosses_air.mean()
                 - incidence
+                - depth_mm / _DEPTH_WORTH_ALL_RAYS_MM
                 - 3 * pose.standoff_mm / plan.transducer.focal_length_mm
             )
     if not (best := poses[scores.argmax()]):

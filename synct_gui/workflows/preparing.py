@@ -89,7 +89,8 @@ def prepare(
 def _checked(subject: Subject, recipe: Recipe, aligned: bool) -> PreparedSubject:
     if len(subject.mr) != recipe.channels:
         raise InputError(
-            f"Subject {subject.name} has {len(subject.mr)} MR image(s), but the {recipe.name} recipe takes {recipe.channels}."
+            f"Subject {subject.name} has {len(subject.mr)} MR image(s), but the {recipe.name} recipe takes "
+            f"{recipe.channels}."
         )
     *channels, ct = scans = [read_nifti(path) for path in (*subject.mr, subject.ct)]
     require_ct(ct)
@@ -118,7 +119,8 @@ def _prepared(subject: Subject, recipe: Recipe, aligned: bool, progress: Progres
     in_ct = resample(ct.volume.moved(mr_from_ct), body.grid, outside=AIR_HU).data > AIR_BELOW_HU
     if in_ct.mean() < 0.9 and (overlap(in_ct, body.data & covered) or 0) < _LEAST_BODY_OVERLAP:
         raise InputError(
-            f"Subject {subject.name}: the MR and the CT do not overlap. Are they the same person{', and aligned' * aligned}?"
+            f"Subject {subject.name}: the MR and the CT do not overlap. Are they the same "
+            f"person{', and aligned' * aligned}?"
         )
     target = np.clip(resample(hu.moved(mr_from_ct), body.grid, CUBIC, AIR_HU).data, *HU_RANGE)
     values = np.where(covered, np.concatenate([image, from_hu(target)[None]]), np.float32(-1))

@@ -35,7 +35,8 @@ def read_cranium(path: Path = CRANIUM) -> Volume:
 def simulated_patches(recipe: Recipe, cts: list[Path]) -> SimulatedPatches:
     if recipe.normalisation != "median" or recipe.channels != 1 or recipe.skull_only or set(recipe.spacing_mm) != {1}:
         raise InputError(
-            "The simulator feeds the compact recipe directly. For others, write pairs with `synct phantoms` and prepare those."
+            "The simulator feeds the compact recipe directly. For others, write pairs with `synct phantoms` and "
+            "prepare those."
         )
     scanned = [scanned_head(ct) for ct in ([read_nifti(path).volume for path in cts] or [read_cranium()])]
     shares = [*[_SCANNED_SHARE / len(scanned)] * len(scanned), _GRAFTED_SHARE, _DRAWN_SHARE]

@@ -56,7 +56,8 @@ def forecast(case: Case, plan: Plan, solves: int | None = None) -> Forecast:
     for kind, skull in case.skulls.items():
         if not mask_at(skull.anatomy.body, plan.pose.aim_mm):
             raise InputError(
-                f"The focus {describe_point(plan.pose.aim_mm)} is outside the {SKULL_NAMES[kind]}'s skull, where no field is computed."
+                f"The focus {describe_point(plan.pose.aim_mm)} is outside the {SKULL_NAMES[kind]}'s skull, where no "
+                "field is computed."
             )
         problem = _problem(case, plan, kind)
         solver = make_solver(problem)

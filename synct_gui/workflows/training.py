@@ -63,7 +63,8 @@ def splits(count: int, options: Options) -> list[Split]:
     """Subjects by index: one split in the given proportions, or one for each subject left out."""
     if count < 2 + options.leave_one_out:
         raise InputError(
-            f"Training needs at least {2 + options.leave_one_out} subjects, since it validates on others than it learns from."
+            f"Training needs at least {2 + options.leave_one_out} subjects, since it validates on others than it "
+            "learns from."
         )
     if min(options.split[:2]) <= 0 or options.split[2] < 0:
         raise InputError("The split needs a share for training and one for validation.")
@@ -145,7 +146,8 @@ def _fold(source: Path, folder: Path, options: Options, split: Split, progress: 
     prepared, recipe = read_training_set(source), options.recipe
     if not prepared.suits(recipe):
         raise InputError(
-            f"{source}: was prepared for the {prepared.recipe.name} recipe, whose channels, voxels or scaling differ. Prepare it again."
+            f"{source}: was prepared for the {prepared.recipe.name} recipe, whose channels, voxels or scaling "
+            "differ. Prepare it again."
         )
     try:
         pairs = [

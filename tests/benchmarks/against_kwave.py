@@ -30,12 +30,12 @@ from tests.realdata import CT, DATA
 
 def real_skull():
     """A 36 mm bowl over the right parietal bone, with the skull cropped around its beam."""
-    anatomy, target = find_anatomy(read_nifti(CT).volume), np.array([-225.0, -255.0, 1700.0])
+    anatomy, target = find_anatomy(read_nifti(CT).volume), np.array([-228.0, -254.0, 1694.0])
     pose = Pose(target_mm=tuple(target), tilt_deg=(8, 28))
     bowl = load_transducer("bowl-64").changed(focal_length_mm=42, layout={"kind": "rings", "diameters_mm": [(0, 36)]})
     medium = HeadMedium(anatomy, load_mapping(), air_as_water=True)
     in_beam = transforms.apply(np.linalg.inv(pose.world_from_device), medium.body.grid.points_mm())
-    piece = (np.abs(in_beam[..., :2]).max(axis=-1) < 26) & (in_beam[..., 2] > -16)
+    piece = (np.abs(in_beam[..., :2]).max(axis=-1) < 21) & (in_beam[..., 2] > -6)
     medium.body, medium.interior = (mask.with_data(mask.data & piece) for mask in (medium.body, medium.interior))
     return medium, Placement(bowl, pose)
 
@@ -51,7 +51,7 @@ def itrusst_7():
     )
     within = np.logical_or.accumulate(bone, axis=0)
     in_domain = np.pad(np.ones(stored.shape, bool), ((0, 0), (20, 20), (20, 20)))
-    in_domain[170:] = False
+    in_domain[150:] = False
     brain = within & ~morphology.dilated(bone, 0.5, 1.0)
     anatomy = Anatomy(hu, *map(hu.with_data, (within, bone, within & ~bone, within)))
     constant = {name: Curve(terms=((value, 0),)) for name, value in CORTICAL}
@@ -61,8 +61,8 @@ def itrusst_7():
 
 
 RUNS = {
-    "real-skull": (real_skull, {"native": (10, 8, 6), "kwave": (5, 7)}),
-    "itrusst-7": (itrusst_7, {"native": (9, 6), "kwave": (5, 6.5)}),
+    "real-skull": (real_skull, {"native": (9, 6, 5), "kwave": (5, 6.5)}),
+    "itrusst-7": (itrusst_7, {"native": (8, 6), "kwave": (6, 7)}),
 }
 
 
@@ -71,7 +71,7 @@ def main(binary, *names):
         build, grids = RUNS[name]
         medium, placement = build()
         finest = None
-        for solver, ppw in ((solver, ppw) for solver in grids for ppw in grids[solver]):
+        for solver, ppw in ((each, ppw) for each in grids for ppw in grids[each]):
             problem = Problem(medium, placement, SolveSettings(ppw=ppw, solver=solver, kwave_binary=Path(binary)))
             start = time.perf_counter()
             field = make_solver(problem).field(np.ones(1, complex), SILENT)

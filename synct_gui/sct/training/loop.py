@@ -202,7 +202,8 @@ class Trainer:
         state = torch.load(path, map_location="cpu", weights_only=True)
         if state["identity"] != self._identity():
             raise InputError(
-                f"{path.parent}: holds a run with other data or settings. Repeat its command to resume it, or choose another folder."
+                f"{path.parent}: holds a run with other data or settings. Repeat its command to resume it, or choose "
+                "another folder."
             )
         self.networks.load_state_dict(state["networks"])
         for name, optimiser in self._optimisers.items():

@@ -43,7 +43,7 @@ class CroppedPatches:
 
     def patch(self, seed: Sequence[int]) -> Tensor:
         random, recipe = np.random.default_rng(seed), self._recipe
-        pair = self._pairs[random.integers(len(self._pairs))]
+        pair = self._pairs[int(random.integers(len(self._pairs)))]
         size, shape = np.array(recipe.patch), np.array(pair.values.shape[1:])
         if random.random() < recipe.bone_share and len(pair.bone_voxels):
             start = np.clip(

@@ -1,0 +1,137 @@
+"""Rays, searches and the window, on the real head. It needs a display.
+
+xvfb-run -a -s "-screen 0 1920x1200x24" python -m tests.benchmarks.planning [rays] [start] [window] [large_ct]
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from synct_gui.core import transforms
+from synct_gui.core.sampling import resample
+from synct_gui.core.volume import Grid
+from synct_gui.gui.application import create_window, wait_until
+from synct_gui.imaging.nifti import Scan, read_nifti, write_nifti
+from synct_gui.plan.plan import Plan
+from synct_gui.transducers.pose import Pose
+from synct_gui.workflows.cases import open_case
+from synct_gui.workflows.measuring import measure
+from synct_gui.workflows.positioning import best_pose
+from tests import ray_oracle
+from tests.benchmarks.measure import median_seconds, run_named
+from tests.realdata import CT, LEFT_VIM, T1
+
+PLAN = Plan(pose=Pose(target_mm=LEFT_VIM))
+
+
+@cache
+def head():
+    return open_case(ct=CT, mr=T1)
+
+
+def rays():
+    ours = median_seconds(lambda: measure(head(), PLAN), 30)
+    origins = PLAN.placement.rays.origin_mm
+    plain = median_seconds(
+        lambda: [
+            ray_oracle.trace(s.anatomy.hu, origins, np.array(LEFT_VIM), np.eye(3)) for s in head().skulls.values()
+        ],
+        2,
+    )
+    print(f"both skulls: {1e3 * ours:.1f} ms, {plain / ours:.0f} times faster than SciPy's {plain:.2f} s")
+    print(f"best tilt: {median_seconds(lambda: best_pose(head(), PLAN), 2):.2f} s")
+
+
+def start():
+    code = "import os; from synct_gui.gui.application import *; w = create_window(); QApplication.processEvents(); os._exit(0)"
+    print(
+        f"to a shown window: {median_seconds(lambda: subprocess.run([sys.executable, '-c', code], check=True), 3):.2f} s"
+    )
+
+
+class Heartbeat:
+    """The longest that the event loop was kept waiting."""
+
+    def __init__(self):
+        self._last, self._gaps, self._timer = time.perf_counter(), [], QTimer(interval=2)
+        self._timer.timeout.connect(self._beat)
+        self._timer.start()
+
+    def _beat(self):
+        self._gaps.append(time.perf_counter() - self._last)
+        self._last = time.perf_counter()
+
+    def report(self, name):
+        print(
+            f"{name}: {sum(self._gaps):.1f} s; longest stalls {np.round(1e3 * np.sort(self._gaps)[:-4:-1]).tolist()} ms",
+            flush=True,
+        )
+        self._last, self._gaps = time.perf_counter(), []
+
+
+def window():
+    shown = create_window()
+    workspace = shown.workspace
+    workspace.told.connect(lambda *message: print(*message))
+    wait_until(lambda: True)
+    heartbeat = Heartbeat()
+    shown.open_files([CT, T1])
+    wait_until(lambda: workspace.is_open)
+    heartbeat.report("inference and registration")
+    wait_until(lambda: shown.is_idle)
+    workspace.edit_part("", "pose", target_mm=LEFT_VIM)
+    workspace.edit_part("", "drive", correction="time-reversal")
+    wait_until(lambda: shown.is_idle)
+    heartbeat.report("first drawing and meshes")
+    workspace.simulate()
+    wait_until(lambda: shown.is_idle)
+    heartbeat.report("time reversal through both skulls")
+    print(*shown.metrics.rows(), sep="\n")
+    shown.grab().save(str(Path(tempfile.gettempdir()) / "synct-benchmark.png"))
+
+    def scroll():
+        shown.display.set(crosshair_mm=transforms.as_point(np.add(shown.display.options.crosshair_mm, (0, 0, 0.2))))
+        shown.slices.repaint()
+
+    def change_pose():
+        loop = QEventLoop()
+        workspace.rays_changed.connect(loop.quit)
+        workspace.edit_part("", "pose", tilt_deg=(workspace.plan.pose.tilt_deg[0] + 0.3, 0))
+        loop.exec()
+        workspace.rays_changed.disconnect(loop.quit)
+        shown.metrics.repaint()
+
+    print(
+        f"slice scroll: {1e3 * median_seconds(scroll, 20):.0f} ms; 3D frame: {1e3 * median_seconds(shown.viewport.plotter.render, 9):.0f} ms"
+    )
+    shown.viewport.plotter.suppress_rendering = True
+    print(f"pose to table and maps: {1e3 * median_seconds(change_pose, 20):.0f} ms")
+    shown.close_without_asking()
+
+
+def large_ct():
+    volume = read_nifti(CT).volume
+    grid = Grid((512, 512, 300), transforms.affine((0.48, 0.48, 0.67), volume.grid.corners_mm[-1] - (232, 252, 199)))
+    large = resample(volume, grid, outside=-1000)
+    with tempfile.TemporaryDirectory() as folder:
+        write_nifti(
+            Scan(large.with_data(large.data.astype(np.int16)), stored_axes=tuple("LPS")), Path(folder, "ct.nii.gz")
+        )
+        shown, begun = create_window(), time.perf_counter()
+        shown.documents.open_images({"ct": Path(folder, "ct.nii.gz")})
+        while not (shown.workspace.is_open and shown.viewport.scenes["rct"].skull.visibility):
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        shown.viewport.plotter.render()
+        print(f"512 x 512 x 300, compressed, to its first 3D view: {time.perf_counter() - begun:.1f} s")
+        shown.close_without_asking()
+
+
+if __name__ == "__main__":
+    run_named(rays, start, window, large_ct)
