@@ -87,7 +87,7 @@ def test_a_sinus_blocks_the_beam_unless_it_is_flooded(plan):
     )
     blocked = simulating.simulate(case, plan)
     flooded = simulating.simulate(case, plan.changed(solve=plan.solve.changed(air_as_water=True)))
-    assert blocked.skulls[RCT].focus.at_aim < 0.3 * flooded.skulls[RCT].focus.at_aim
+    assert blocked.skulls[RCT].focus.peak < 0.3 * flooded.skulls[RCT].focus.peak
     assert any("cross air" in note for note in blocked.notes) and "as water" in flooded.notes[-1]
 
 

@@ -21,8 +21,8 @@ from tests.conftest import summary_in
 
 SMALL = {
     "compact": {"widths": [8, 16], "patch": [24, 24, 24], "learning_rate": 0.01},
-    "skull-cgan": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.004, "bone_share": 1},
-    "skull-autoencoder": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.004, "bone_share": 1},
+    "skull-cgan": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.004, "bone_share": 1, "overlap": 0},
+    "skull-autoencoder": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.004, "bone_share": 1, "overlap": 0},
     "bone-unet": {"widths": [8, 16], "batch": 2, "learning_rate": 0.01},
 }
 

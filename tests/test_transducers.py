@@ -80,3 +80,9 @@ def test_a_mapping_in_the_wrong_unit_is_refused(tmp_path):
     )
     with pytest.raises(InputError, match=r"mine\.json: speed_m_s .* check its unit"):
         load_mapping(tmp_path / "mine.json")
+
+
+def test_a_spreadsheet_error_is_not_taken_for_a_comment(tmp_path):
+    (tmp_path / "array.csv").write_text("x,y,z,diameter\n# the apex\n0,0,150,8\n#N/A,0,149,8\n")
+    with pytest.raises(InputError, match="line 4, column x"):
+        load_transducer(tmp_path / "array.csv", 650)

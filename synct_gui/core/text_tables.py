@@ -59,7 +59,7 @@ def _rows_under(path: Path, header: list[str | None], rows: list[tuple[int, list
     table = []
     for line, row in rows:
         cells = [cell.strip() for cell in row]
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or cells[0].startswith("# "):  # a spreadsheet's #N/A is no comment
             continue
         if any(cells[len(header) :]):
             raise InputError(f"{path}, line {line}: has more cells than there are headings.")

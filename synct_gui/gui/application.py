@@ -1,18 +1,22 @@
 """Start the window."""
 
+from __future__ import annotations
+
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEventLoop, QSettings, QTimer
 from PySide6.QtWidgets import QApplication
 
-from synct_gui.acoustics.settings import Correction
 from synct_gui.core.errors import InputError, SynctError
 from synct_gui.core.files import require_writable
-from synct_gui.gui.exports import save_screenshot
-from synct_gui.gui.window import MainWindow
+
+if TYPE_CHECKING:
+    from synct_gui.gui.window import MainWindow
 
 _SWITCH_INTERVAL_S = 0.0005
 """Qt gives up the GIL at most calls. At Python's 5 ms, a busy worker would make each of them wait that long."""
@@ -26,7 +30,13 @@ def create_window() -> MainWindow:
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     application = QApplication.instance() or QApplication(sys.argv[:1])
     application.setApplicationName("SynCT")
+    # Searching the libraries' objects for garbage would slow the start, and later stall the window.
+    gc.disable()
+    from synct_gui.gui.window import MainWindow
+
     window = MainWindow(QSettings("synct", "synct"))
+    gc.freeze()
+    gc.enable()
     window.show()
     return window
 
@@ -52,7 +62,7 @@ def run(files: Sequence[Path], sample: str | None = None, screenshot: Path | Non
         return
     try:
         _finish_sample(window)
-        save_screenshot(window, window.workspace.case.caption, screenshot)
+        window.menus.exports.save_screenshot(screenshot)
     finally:
         window.close_without_asking()
 
@@ -62,7 +72,7 @@ def _finish_sample(window: MainWindow) -> None:
     window.workspace.told.connect(lambda text, _is_error: errors.append(text))
     wait_until(lambda: window.is_idle)
     if not errors:
-        window.workspace.edit_part("Change the correction", "drive", correction=Correction.RAY)
+        window.workspace.edit_part("Change the correction", "drive", correction="ray")
         window.display.set(layer="fused", show_contours=False)
         wait_until(lambda: window.is_idle and bool(window.simulation.forecast.text()))
         window.workspace.simulate()

@@ -34,14 +34,6 @@ def ask_frame(window: QWidget, workspace: Workspace) -> exchange.Frame | None:
     return choices[choice] if accepted else None
 
 
-def save_screenshot(window: QWidget, caption: str, path: Path) -> None:
-    image = window.grab().toImage()
-    image.setText("Description", caption)
-    with atomic_path(path) as partial:
-        if not image.save(str(partial)):
-            raise InputError(f"{path}: cannot be written. The name must end in .png or .jpg.")
-
-
 class Exports:
     """Modules that draw figures are imported on use, in the job: they would slow the window's start."""
 
@@ -126,7 +118,14 @@ class Exports:
         if path and (frame := ask_frame(self._window, self._workspace)):
             self._write(path, lambda path, _: exchange.export_targets(case, plans, path, frame))
 
+    def save_screenshot(self, path: Path) -> None:
+        image = self._window.grab().toImage()
+        image.setText("Description", self._workspace.case.caption)
+        with atomic_path(path) as partial:
+            if not image.save(str(partial)):
+                raise InputError(f"{path}: cannot be written. The name must end in .png or .jpg.")
+
     def screenshot(self) -> None:
         if path := self._documents.ask_save("Save a screenshot", "synct.png", "PNG (*.png)"):
-            save_screenshot(self._window, self._workspace.case.caption, path)
+            self.save_screenshot(path)
             self._workspace.told.emit(f"Saved {path}", False)

@@ -57,7 +57,8 @@ class Menus:
         self._need_case: list[QAction] = []
         workspace, documents, bar = window.workspace, window.documents, window.menuBar()
         self.commands = commands = Commands(window, workspace, window.display, documents)
-        exports, add = Exports(window, workspace, window.display, documents), self._add
+        self.exports = exports = Exports(window, workspace, window.display, documents)
+        add = self._add
 
         menu = bar.addMenu("&File")
         add(

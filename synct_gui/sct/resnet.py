@@ -14,7 +14,8 @@ class _InstanceNorm(nn.Module):
     """Torch's own copies channels-last tensors to the other layout and back; group norm keeps them as they are."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.group_norm(x, x.shape[1])
+        # Its variance is a difference of two sums, which on uniform air is lost to rounding unless the mean goes first.
+        return functional.group_norm(x.sub_(x.mean(dim=(2, 3, 4), keepdim=True)), x.shape[1])
 
 
 class _ToOneChannel(nn.Conv3d):

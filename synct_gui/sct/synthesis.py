@@ -19,6 +19,7 @@ from synct_gui.sct.recipes import Recipe
 COARSEST_OUTPUT_MM = 1.0
 _AROUND_BODY_MM = 4.0
 _UNCERTAINTY_WIDTH_MM = 3.0
+_SHARE_CORES = {"OMP_WAIT_POLICY": "passive"}  # the registration and the window run meanwhile
 # Without this, the C library hands every activation back to the system and faults it in again.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
@@ -53,7 +54,7 @@ def synthesize(
         image,
         body.data,
         progress=progress.part(0.05, 0.92),
-        environment=_KEEP_FREED_MEMORY,
+        environment=_KEEP_FREED_MEMORY | _SHARE_CORES,
     )
     # The output keeps the model's own detail where that is finer than the MR's voxels.
     spacing = np.minimum(channels[0].grid.spacing_mm, np.minimum(grid.spacing_mm, COARSEST_OUTPUT_MM) * (1 + 1e-7))

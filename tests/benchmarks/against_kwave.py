@@ -5,6 +5,7 @@ python -m tests.benchmarks.against_kwave KWAVE_BINARY [CASE ...]
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -17,7 +18,7 @@ from synct_gui.acoustics.problem import Problem
 from synct_gui.acoustics.reference_cases import CORTICAL
 from synct_gui.acoustics.settings import SolveSettings
 from synct_gui.acoustics.simulation import make_solver
-from synct_gui.core import morphology, transforms
+from synct_gui.core import transforms
 from synct_gui.core.progress import SILENT
 from synct_gui.core.volume import Volume
 from synct_gui.imaging.masks import Anatomy, find_anatomy
@@ -28,16 +29,20 @@ from synct_gui.transducers.pose import Placement, Pose
 from tests.realdata import CT, DATA
 
 
+def boxed(medium, placement, bounds_mm, **settings):
+    """A problem in a box small enough for k-Wave."""
+    problem = Problem(medium, placement, SolveSettings(**settings))
+    vars(problem)["bounds_mm"] = np.array(bounds_mm, float)
+    return problem
+
+
 def real_skull():
-    """A 36 mm bowl over the right parietal bone, with the skull cropped around its beam."""
+    """A 36 mm bowl over the right parietal bone."""
     anatomy, target = find_anatomy(read_nifti(CT).volume), np.array([-228.0, -254.0, 1694.0])
     pose = Pose(target_mm=tuple(target), tilt_deg=(8, 28))
     bowl = load_transducer("bowl-64").changed(focal_length_mm=42, layout={"kind": "rings", "diameters_mm": [(0, 36)]})
     medium = HeadMedium(anatomy, load_mapping(), air_as_water=True)
-    in_beam = transforms.apply(np.linalg.inv(pose.world_from_device), medium.body.grid.points_mm())
-    piece = (np.abs(in_beam[..., :2]).max(axis=-1) < 21) & (in_beam[..., 2] > -6)
-    medium.body, medium.interior = (mask.with_data(mask.data & piece) for mask in (medium.body, medium.interior))
-    return medium, Placement(bowl, pose)
+    return partial(boxed, medium, Placement(bowl, pose), [(-23, -23, -8), (23, 23, 36)])
 
 
 def itrusst_7():
@@ -50,14 +55,11 @@ def itrusst_7():
         transforms.affine([[0, 0.5, 0], [0, 0, 0.5], [-0.5, 0, 0]], (-45, -45, 0)),
     )
     within = np.logical_or.accumulate(bone, axis=0)
-    in_domain = np.pad(np.ones(stored.shape, bool), ((0, 0), (20, 20), (20, 20)))
-    in_domain[150:] = False
-    brain = within & ~morphology.dilated(bone, 0.5, 1.0)
     anatomy = Anatomy(hu, *map(hu.with_data, (within, bone, within & ~bone, within)))
     constant = {name: Curve(terms=((value, 0),)) for name, value in CORTICAL}
     medium = HeadMedium(anatomy, Mapping(name="cortical", brain=WATER, **constant))
-    medium.body, medium.interior = hu.with_data(within & in_domain), hu.with_data(brain & in_domain)
-    return medium, Placement(load_transducer("bowl-64"), Pose(target_mm=(0, 0, -64)))
+    bowl = Placement(load_transducer("bowl-64"), Pose(target_mm=(0, 0, -64)))
+    return partial(boxed, medium, bowl, [(-35, -35, -14), (35, 35, 42)])
 
 
 RUNS = {
@@ -69,13 +71,13 @@ RUNS = {
 def main(binary, *names):
     for name in names or RUNS:
         build, grids = RUNS[name]
-        medium, placement = build()
+        problem_with = build()
         finest = None
         for solver, ppw in ((each, ppw) for each in grids for ppw in grids[each]):
-            problem = Problem(medium, placement, SolveSettings(ppw=ppw, solver=solver, kwave_binary=Path(binary)))
+            problem = problem_with(ppw=ppw, solver=solver, kwave_binary=Path(binary))
             start = time.perf_counter()
             field = make_solver(problem).field(np.ones(1, complex), SILENT)
-            focus = measure_focus(field.pressure, medium.interior, placement.pose.aim_mm)
+            focus = measure_focus(field.pressure, problem.medium.interior, problem.placement.pose.aim_mm)
             finest = finest or focus
             distance = np.linalg.norm(np.subtract(focus.peak_position_mm, finest.peak_position_mm))
             print(

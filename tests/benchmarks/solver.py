@@ -14,8 +14,6 @@ import numpy as np
 
 from synct_gui.acoustics.cpu_stepper import seconds_per_node_step
 from synct_gui.acoustics.native import NativeSolver
-from synct_gui.acoustics.problem import Problem
-from synct_gui.acoustics.settings import SolveSettings
 from synct_gui.acoustics.simulation import make_solver
 from synct_gui.core.child import run_in_child
 from synct_gui.core.parallel import parallel_map, spans
@@ -64,14 +62,10 @@ def whole_command():
 
 def like_for_like():
     """One problem at one spacing, each solver run until settled."""
-    medium, placement = real_skull()
+    problem_with = real_skull()
     seconds = {}
     for solver in ("native", "native", "kwave"):
-        problem = Problem(
-            medium,
-            placement,
-            SolveSettings(ppw=4, solver=solver, device="cpu", kwave_binary=os.environ["SYNCT_KWAVE_BINARY"]),
-        )
+        problem = problem_with(ppw=4, solver=solver, device="cpu", kwave_binary=os.environ["SYNCT_KWAVE_BINARY"])
         start = time.perf_counter()
         make_solver(problem).field(np.ones(1, complex), SILENT)
         seconds[solver] = time.perf_counter() - start
@@ -91,9 +85,9 @@ def convergence():
 
 def scaling():
     """Time against voxels times steps, and the step against what the memory can move."""
-    medium, placement = real_skull()
+    problem_with = real_skull()
     for ppw in (6, 6, 8, 10, 12):
-        solver = NativeSolver(Problem(medium, placement, SolveSettings(ppw=ppw, device="cpu")))
+        solver = NativeSolver(problem_with(ppw=ppw, device="cpu"))
         cost, start = solver.cost(), time.perf_counter()
         solver.field(np.ones(1, complex), SILENT)
         seconds = time.perf_counter() - start

@@ -170,13 +170,14 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self) -> float:
-        """MAE within the real bone, on the same patches every time."""
+        """MAE where either image has bone. Over the real bone alone, a network that sees bone everywhere does well."""
         generator = self.networks["generator"].eval()
         errors = []
         for patch in self._validation:
             mr, ct = self._split(patch[None])
             with self._autocast():
-                errors.append((generator(mr) - ct).abs()[ct >= from_hu(BONE_HU)])
+                synthetic = generator(mr)
+            errors.append((synthetic - ct).abs()[torch.maximum(synthetic, ct) >= from_hu(BONE_HU)])
         mae_hu = HU_PER_UNIT * torch.cat(errors).mean().item()
         if mae_hu < self.best_mae_hu or not self.best_weights:
             self.best_mae_hu, self.best_weights = (

@@ -1,0 +1,62 @@
+"""Draw the pictures in docs/images by driving the real window on the simulated sample."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from synct_gui.gui.application import create_window, wait_until
+from synct_gui.gui.dialogs import SearchDialog
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def main() -> None:
+    window = create_window()
+    workspace, display = window.workspace, window.display
+
+    def save(name: str, widget: QWidget = window) -> None:
+        for _ in range(5):  # timers start more work
+            wait_until(lambda: window.is_idle)
+        widget.grab().save(str(IMAGES / f"{name}.png"))
+
+    window.resize(900, 480)
+    save("welcome")
+    window.resize(1366, 740)
+    window.use_theme("light")
+    window.documents.open_sample()
+    wait_until(lambda: workspace.is_open)
+    window.tabs.setCurrentIndex(1)
+    display.set(layer="checkerboard", skull_colour="distance", metric="thickness")
+    save("checking")
+
+    window.use_theme("dark")
+    window.tabs.setCurrentIndex(0)
+    display.set(layer="rct", skull_colour="bone", clip="coronal", metric="incidence")
+    workspace.select(300)
+    workspace.toggle_rays(range(12))
+    save("positioning")
+
+    window.menus.actions["all_elements_on"].trigger()
+    window.menus.actions["best_pose"].trigger()
+    wait_until(lambda: window.is_idle)
+    dialog = window.findChild(SearchDialog)
+    assert dialog
+    save("search", dialog)
+    dialog.close()
+
+    window.resize(1600, 980)
+    display.set(layer="fused", clip="none", metric="sdr", show_contours=False)
+    workspace.edit_part("Change the correction", "drive", correction="ray")
+    save("planner")
+    window.viewport.reset_camera()
+    workspace.simulate()
+    save("planner")
+    window.close_without_asking()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as settings:
+        os.environ["XDG_CONFIG_HOME"] = os.environ["XDG_DATA_HOME"] = settings
+        main()
