@@ -109,7 +109,14 @@ def test_a_plan_of_format_1_opens_whole():
     """The file was written by version 0.1.0, from a phantom. Never write it again."""
     opened = open_plan(Path(__file__).with_name("format_1.synct"))
     plan, (result,) = opened.plans.current, opened.results
-    assert (plan.name, plan.pose.tilt_deg, plan.elements_off, plan.transducer.frequency_khz) == ("left", (4, -2), {7}, 100)
+    assert (plan.name, plan.pose.tilt_deg, plan.elements_off, plan.transducer.frequency_khz) == (
+        "left",
+        (4, -2),
+        {7},
+        100,
+    )
     assert plan.gives_same_field_as(result.plan) and len(result.skulls["sct"].corrections.drive_pa["ray"]) == 990
     assert result.skulls["sct"].amplitude_pa.data.max() == pytest.approx(result.skulls["sct"].focus.peak, rel=0.1)
-    assert measure(opened.case, plan).skulls["sct"].summary()["thickness_mm"] == pytest.approx(phantoms.THICKNESS_MM, abs=0.5)
+    assert measure(opened.case, plan).skulls["sct"].summary()["thickness_mm"] == pytest.approx(
+        phantoms.THICKNESS_MM, abs=0.5
+    )

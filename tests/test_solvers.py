@@ -154,8 +154,9 @@ def test_the_exact_solutions_agree_with_published_values_and_each_other():
     np.testing.assert_allclose(
         exact.shells_on_axis(Layers(water, radius_mm=75), 500e3, 32, 64, 30, depth), in_water, rtol=0.01
     )
-    bone = Layers(((0.0, CORTICAL), (6.5, WATER)), radius_mm=5000)
-    k, z = CORTICAL.wavenumber_per_mm(500e3), 1.85 * K / CORTICAL.wavenumber_per_mm(500e3)
+    lossless = CORTICAL.changed(attenuation_db_cm_mhz=0)
+    bone = Layers(((0.0, lossless), (6.5, WATER)), radius_mm=5000)
+    k, z = lossless.wavenumber_per_mm(500e3), 1.85 * K / lossless.wavenumber_per_mm(500e3)
     plane_wave = 1 / abs(np.cos(6.5 * k) + 0.5j * (z + 1 / z) * np.sin(6.5 * k))
     assert abs(exact.shell_transmission(bone, 500e3, np.arange(1), closed=False)[0]) == pytest.approx(
         plane_wave, rel=0.005

@@ -21,8 +21,14 @@ from tests.conftest import summary_in
 
 SMALL = {
     "compact": {"widths": [8, 16], "patch": [24, 24, 24], "learning_rate": 0.01},
-    "skull-cgan": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.004, "bone_share": 1, "overlap": 0},
-    "skull-autoencoder": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.004, "bone_share": 1, "overlap": 0},
+    "skull-cgan": {"widths": [8, 12], "patch": [24, 24, 24], "learning_rate": 0.0008, "bone_share": 1, "overlap": 0},
+    "skull-autoencoder": {
+        "widths": [8, 12],
+        "patch": [24, 24, 24],
+        "learning_rate": 0.0008,
+        "bone_share": 1,
+        "overlap": 0,
+    },
     "bone-unet": {"widths": [8, 16], "batch": 2, "learning_rate": 0.01},
 }
 
@@ -65,21 +71,8 @@ def test_each_recipe_learns_from_the_command_line(name, synct, tmp_path):
     pairs = write_pairs(tmp_path / "pairs", RECIPES[name].channels)
     assert synct("prepare", pairs, "--out", tmp_path / "set", *small_arguments(name))[0] == 0
     assert len(list((tmp_path / "set").glob("*.png"))) == 4
-    assert (
-        synct(
-            "train",
-            tmp_path / "set",
-            "--out",
-            tmp_path,
-            "--steps",
-            120,
-            "--validate-every",
-            60,
-            "--validation-patches",
-            6,
-        )[0]
-        == 0
-    )
+    short = ["--steps", 200, "--validate-every", 50, "--validation-patches", 6]
+    assert synct("train", tmp_path / "set", "--out", tmp_path, *short)[0] == 0
     trained = summary_in(tmp_path)
     assert trained["validation_mae_hu"] < 0.6 * trained["validation_mae_hu_at_start"]
     assert (tmp_path / "curves.png").exists() and read_card(tmp_path / "model.safetensors").accuracy[

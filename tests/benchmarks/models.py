@@ -126,7 +126,7 @@ def recipes():
                 "widths=[12,24]",
                 "patch=[32,32,32]",
                 "spacing_mm=[2,2,2]",
-                "learning_rate=0.003",
+                "learning_rate=0.001",
                 "batch=1",
                 "bone_share=0.7",
             ]

@@ -107,10 +107,12 @@ class Trainer:
                     on_validation()
             progress.report(step / self.run.steps, f"step {step}, best bone MAE {self.best_mae_hu:.0f} HU")
 
-    def _autocast(self) -> torch.autocast:
+    def _autocast(self, *, judging: bool = False) -> torch.autocast:
         """Only where bfloat16 is done in hardware; emulated, it is slower than full precision."""
         on_gpu = self._device.type == "cuda"
         native = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
+        # On a CPU, bfloat16 gradients of the discriminator's last small layers come out as garbage.
+        native = native and (on_gpu or not judging)
         return torch.autocast(self._device.type, torch.bfloat16, enabled=native and self.run.precision == "mixed")
 
     def _step(self, step: int) -> Row:
@@ -130,11 +132,11 @@ class Trainer:
         row = {}
         if recipe.adversarial_weight:
             judge = self.networks["discriminator"].requires_grad_(True)
-            with self._autocast():
+            with self._autocast(judging=True):
                 fooled = (judged(judge(mr, ct), real=True) + judged(judge(mr, synthetic.detach()), real=False)) / 2
             self._descend("discriminator", fooled, step)
             row["discriminator"] = fooled.item()
-            with self._autocast():
+            with self._autocast(judging=True):
                 losses["adversarial"] = recipe.adversarial_weight * judged(
                     judge.requires_grad_(False)(mr, synthetic), real=True
                 )
