@@ -10,13 +10,17 @@ from synct_gui.core.errors import InputError
 from synct_gui.core.files import resource
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import resample_mask
+from synct_gui.imaging.masks import find_anatomy
 from synct_gui.imaging.nifti import Scan, read_nifti
+from synct_gui.plan.plan import Plan
+from synct_gui.rays.tracer import RayTracer
 from synct_gui.sct import cleanup
 from synct_gui.sct.card import model_path, read_card
 from synct_gui.sct.inference import sliding_window
 from synct_gui.sct.intensities import HU_PER_UNIT, normalised
 from synct_gui.sct.recipes import RECIPES, SKULL_CGAN
 from synct_gui.sct.resnet import PatchDiscriminator
+from synct_gui.sct.ripples import without_ripples
 from synct_gui.sct.training.losses import sobel
 from synct_gui.sct.weights import load_network
 from synct_gui.workflows.synthetic_ct import make_sct
@@ -121,3 +125,17 @@ def test_bad_models_and_inputs_are_refused(tmp_path):
     brain = resample_mask(mask.volume.with_data(mask.volume.data > 0), colin.volume.grid).data
     with pytest.raises(InputError, match="skull-stripped"):
         make_sct([replace(colin, volume=colin.volume.with_data(colin.volume.data * brain))])
+
+
+def test_terraces_are_smoothed_away_and_the_layers_kept():
+    grid = phantoms.cube()
+    terraces_mm = 0.5 * np.sin(2 * np.pi * grid.points_mm()[..., 2] / 5)
+    rippled = phantoms.head_ct().with_data(phantoms.head_hu(phantoms.depth_in(grid) + terraces_mm).astype(np.float32))
+    mended = without_ripples(rippled, find_anatomy(rippled).cavity, grid.respaced((1, 1, 5)))
+    placement = Plan(pose={"target_mm": tuple(phantoms.CENTRE)}).placement
+    true, before, after = (RayTracer(ct).trace(placement) for ct in (phantoms.head_ct(), rippled, mended))
+    error_before, error_after = (
+        np.abs(rays.incidence_deg - true.incidence_deg)[:700].mean() for rays in (before, after)
+    )
+    assert error_after < error_before / 2
+    assert after.summary()["sdr"] <= true.summary()["sdr"]

@@ -13,11 +13,11 @@ from synct_gui.core.volume import Volume
 from synct_gui.imaging.masks import Anatomy
 from synct_gui.imaging.nifti import Scan
 from synct_gui.rays.tracer import RayTracer
+from synct_gui.sct.ripples import THICKEST_THIN_SLICE_MM
 from synct_gui.sct.soundness import Vault
 
 RCT, SCT = "rct", "sct"
 SKULL_NAMES = {RCT: "rCT", SCT: "sCT"}
-THICKEST_SLICE_FOR_SDR_MM = 2.0
 
 # Keys of what SynCT notes in the images that it writes.
 MODEL_NOTE, SLICE_NOTE, SIMULATED_NOTE = "model", "mr_slice_mm", "simulated"
@@ -87,7 +87,7 @@ class Case:
     @property
     def sdr_caveat(self) -> str | None:
         slice_mm = self.skulls[SCT].scan.notes.get(SLICE_NOTE, 0) if SCT in self.skulls else 0
-        if slice_mm <= THICKEST_SLICE_FOR_SDR_MM + 0.01:
+        if slice_mm <= THICKEST_THIN_SLICE_MM:
             return None
         return f"the T1's slices are {slice_mm:.1f} mm thick, which hides the diploë and can give too high an SDR"
 

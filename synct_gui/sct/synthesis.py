@@ -1,6 +1,7 @@
 """From MR to a synthetic CT in the same space."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,13 +9,16 @@ import numpy as np
 from scipy import ndimage
 
 from synct_gui.core.child import run_in_child
+from synct_gui.core.errors import InputError
 from synct_gui.core.hounsfield import AIR_HU, HU_RANGE, SOFT_TISSUE_HU
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import CUBIC, LINEAR, resample, resample_mask
 from synct_gui.core.volume import Volume, bounding_box
+from synct_gui.imaging.masks import find_anatomy
 from synct_gui.sct.cleanup import skull_region, without_false_bone
 from synct_gui.sct.intensities import HU_PER_UNIT, normalised, to_hu
 from synct_gui.sct.recipes import Recipe
+from synct_gui.sct.ripples import THICKEST_THIN_SLICE_MM, without_ripples
 
 COARSEST_OUTPUT_MM = 1.0
 _AROUND_BODY_MM = 4.0
@@ -65,6 +69,9 @@ def synthesize(
         soft = np.where(resample_mask(outline, out).data, np.float32(SOFT_TISSUE_HU), np.float32(AIR_HU))
         hu = hu.with_data(np.where(skull_region(hu), np.maximum(hu.data, np.minimum(soft, 0)), soft))
     elif recipe.anatomy == "head":
+        if channels[0].grid.spacing_mm.max() > THICKEST_THIN_SLICE_MM:
+            with suppress(InputError):  # no cavity, which is reported where the skull is used
+                hu = without_ripples(hu, find_anatomy(hu).cavity, channels[0].grid)
         hu = without_false_bone(hu)
     widths = 2 * np.rint(_UNCERTAINTY_WIDTH_MM / grid.spacing_mm / 2 - 0.5).astype(int) + 1
     local = HU_PER_UNIT * np.sqrt(np.maximum(0, ndimage.uniform_filter(spread**2, widths)))

@@ -12,18 +12,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from synct_gui.comparison.images import ImagePair
 from synct_gui.comparison.results import compare_rays
 from synct_gui.core.files import resource
+from synct_gui.core.sampling import resample
 from synct_gui.export.summaries import ray_summary
 from synct_gui.imaging.nifti import Scan, read_nifti
 from synct_gui.plan.case import RCT, SCT, Case
 from synct_gui.plan.plan import Plan
 from synct_gui.sct.recipes import RECIPES, SKULL_CGAN
 from synct_gui.sct.simulator.heads import random_head
-from synct_gui.sct.simulator.lattice import Lattice
-from synct_gui.sct.simulator.scanner import thick_slices
 from synct_gui.sct.simulator.templates import drawn_head
 from synct_gui.sct.weights import build_network
 from synct_gui.transducers.pose import Pose
@@ -74,7 +74,7 @@ def simulated_heads():
             rows[model].append(
                 (found[RCT]["sdr"], found[SCT]["sdr"], errors.mean(), found["comparison"]["element_overlap_percent"])
             )
-            print(model, seed, np.round(rows[model][-1], 2), flush=True)
+            print(model, seed, np.round(rows[model][-1], 2).tolist(), flush=True)
     for model, found in rows.items():
         real, synthetic, mae, overlap = np.transpose([row for row in found if 0.3 <= row[0] <= 0.8])
         print(
@@ -86,14 +86,11 @@ def simulated_heads():
 def unpaired():
     """A real T1 with no CT: is its skull sound, and does it stay the same when the slices are made 5 mm thick?"""
     fine = read_nifti(UNPAIRED_T1)
-    blurred = thick_slices(
-        torch.from_numpy(fine.volume.data), 5 / fine.volume.grid.spacing_mm[2], 2, Lattice((1, 1, 1), 0)
-    )
+    grid = fine.volume.grid
+    averaged = fine.volume.with_data(ndimage.uniform_filter1d(fine.volume.data, 5, axis=2))
+    thick = Scan(resample(averaged, grid.respaced((*grid.spacing_mm[:2], 5))))
     for model in MODELS:
-        skulls = [
-            find_skull(make_sct([scan], model)[0])
-            for scan in (fine, Scan(fine.volume.with_data(blurred.clamp(min=0).numpy())))
-        ]
+        skulls = [find_skull(make_sct([scan], model)[0]) for scan in (fine, thick)]
         placement = Plan(pose=Pose(target_mm=tuple(skulls[0].anatomy.cavity_centre_mm - (14, 0, 8)))).placement
         rays = [skull.tracer.trace(placement) for skull in skulls]
         for name, skull, found in zip(("1 mm", "5 mm"), skulls, rays, strict=True):

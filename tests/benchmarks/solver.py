@@ -81,11 +81,21 @@ def corrections():
     """Both skulls, as the model card reports them."""
     with tempfile.TemporaryDirectory() as folder:
         plan = Path(folder, "plan.synct")
-        print("sCT and registration: {:.1f} s, {:.2f} GB".format(*synct("plan", "--ct", CT, "--mr", T1, "--target", *LEFT_VIM, "--out", plan)))
+        print(
+            "sCT and registration: {:.1f} s, {:.2f} GB".format(
+                *synct("plan", "--ct", CT, "--mr", T1, "--target", *LEFT_VIM, "--out", plan)
+            )
+        )
         for correction in ("time-reversal", "ray", "none"):
             cost = synct("simulate", plan, "--correction", correction, "--out", folder)
             found = json.loads(Path(folder, "summary.json").read_text())
-            print(correction, "{:.1f} s, {:.2f} GB".format(*cost), *(found[key] for key in ("rct", "sct", "comparison")), sep="\n", flush=True)
+            print(
+                correction,
+                "{:.1f} s, {:.2f} GB".format(*cost),
+                *(found[key] for key in ("rct", "sct", "comparison")),
+                sep="\n",
+                flush=True,
+            )
 
 
 def convergence():
