@@ -68,7 +68,8 @@ def band_limited(medium: Medium, grid: Grid, frequency_hz: float, progress: Prog
         fine_shape = tuple(2 * n + len(taps) - 2 for n in block.shape)
         fine = medium.sample(Grid(fine_shape, block.world_from_voxel @ coarse_from_fine), frequency_hz)
         for channel, values in zip(channels, fine, strict=True):
-            coarse = values if values.size == 1 else medium_kernels.halved(values, taps)
+            uniform = values.size == 1 or (channel.dtype == bool and not values.any())
+            coarse = values.flat[0] if uniform else medium_kernels.halved(values, taps)
             channel[box] = coarse > 0.5 if channel.dtype == bool else coarse
 
     parallel_map(fill, list(product(*(spans(n, _BLOCK) for n in grid.shape))), progress)

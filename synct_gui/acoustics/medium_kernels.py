@@ -54,14 +54,25 @@ def tissue_at(head: Head, i: float, j: float, k: float) -> tuple[int, int, float
 
 @kernel
 def sample_head(head: Head, out: np.ndarray) -> None:
-    table = head[5]
+    zones, zone_from_point, _, _, _, table = head
+    row_zones = np.empty(out.shape[3], np.uint8)
+    dx, dy, dz = zone_from_point[0, 2], zone_from_point[1, 2], zone_from_point[2, 2]
     for i in range(out.shape[1]):
         for j in range(out.shape[2]):
-            for k in range(out.shape[3]):
-                soft, bone, share = tissue_at(head, i, j, k)
-                for channel in range(4):
-                    base = table[np.uint32(soft), channel]
-                    out[channel, i, j, k] = base + np.float32(share) * (table[np.uint32(bone), channel] - base)
+            # Most points are plain water or brain, so a row is first filled as if all were.
+            x, y, z = transformed(zone_from_point, i, j, 0)
+            for k in range(len(row_zones)):
+                row_zones[k] = nearest(zones, x + k * dx, y + k * dy, z + k * dz, WATER_ZONE)
+            for channel in range(4):
+                row, water, brain = out[channel, i, j], table[WATER_ROW, channel], table[BRAIN_ROW, channel]
+                for k in range(len(row)):
+                    row[k] = brain if row_zones[k] == BRAIN_ZONE else water
+            for k in range(len(row_zones)):
+                if row_zones[k] >= WATER_OR_BONE:
+                    soft, bone, share = tissue_at(head, i, j, k)
+                    for channel in range(4):
+                        base = table[np.uint32(soft), channel]
+                        out[channel, i, j, k] = base + np.float32(share) * (table[np.uint32(bone), channel] - base)
 
 
 @kernel

@@ -37,5 +37,5 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))  # type: ignore[call-overload]
+    """Compile a function into the kernels that call it. It may not allocate, and so counts no references."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))  # type: ignore[call-overload]

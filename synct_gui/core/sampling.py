@@ -44,6 +44,14 @@ def _resampled(source: Volume, grid: Grid, order: int, outside: float, out: np.n
 
 def coarsened(volume: Volume, spacing_mm: float, outside: float = 0.0) -> Volume:
     """Cubic voxels along the volume's own axes, averaged first where they are larger than its own."""
+    # Sampling between pairs of voxels averages them, for far less than a filter over a fine scan costs.
+    halved = volume.grid.spacing_mm < min(0.7, spacing_mm / 2)
+    if halved.any():
+        return coarsened(
+            resample(volume, volume.grid.respaced(volume.grid.spacing_mm * (1 + halved)), LINEAR, outside),
+            spacing_mm,
+            outside,
+        )
     widths = np.maximum(1, 2 * np.floor(spacing_mm / volume.grid.spacing_mm / 2 - 0.01) + 1).astype(int)
     data = ndimage.uniform_filter(volume.data, widths, np.float32) if widths.max() > 1 else volume.data
     return resample(volume.with_data(data), volume.grid.respaced(spacing_mm), LINEAR, outside)
@@ -59,8 +67,11 @@ def mask_at(mask: Volume, points_mm: ArrayLike) -> np.ndarray:
 
 def values_at(volume: Volume, points_mm: ArrayLike, outside: float = 0.0) -> np.ndarray:
     """Trilinear values at points of shape (..., 3)."""
-    voxels = np.moveaxis(volume.grid.to_voxel(points_mm), -1, 0)
-    return ndimage.map_coordinates(volume.data, voxels.reshape(3, -1), order=1, cval=outside).reshape(voxels.shape[1:])
+    points = np.ascontiguousarray(points_mm, dtype=float)
+    out = np.empty(points.shape[:-1], np.float32)
+    data = np.ascontiguousarray(volume.data, dtype=np.float32)
+    sampling_kernels.sample(data, volume.grid.voxel_from_world, points.reshape(-1, 3), float(outside), out.reshape(-1))
+    return out
 
 
 def coverage(volume: Volume, grid: Grid) -> np.ndarray:

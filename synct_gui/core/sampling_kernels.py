@@ -115,3 +115,10 @@ def resample(data: np.ndarray, data_from_out: np.ndarray, order: int, outside: f
                     out[i, j, k] = linear(data, x, y, z, outside)
                 else:
                     out[i, j, k] = cubic(data, x, y, z, outside)
+
+
+@kernel
+def sample(data: np.ndarray, data_from_world: np.ndarray, points: np.ndarray, outside: float, out: np.ndarray) -> None:
+    for n in range(len(out)):
+        x, y, z = transformed(data_from_world, points[n, 0], points[n, 1], points[n, 2])
+        out[n] = linear(data, x, y, z, outside)

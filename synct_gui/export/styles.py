@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import ListedColormap, to_rgba_array
 
 from synct_gui.comparison.results import Agreement
 from synct_gui.plan.case import RCT, SCT
@@ -21,7 +21,9 @@ AGREEMENT_STYLES = {
     Agreement.SCT_ONLY: ("sCT only", PINK),
 }
 SKULL_COLOURS = {RCT: ORANGE, SCT: PINK}
-PRESSURE_COLOURS, DIFFERENCE_COLOURS = "inferno", "RdBu_r"
+PRESSURE_COLOURS, DIFFERENCE_COLOURS = "synct_pressure", "RdBu_r"
+# More colours at the low end, or the beam would be invisible beside its focus.
+colormaps.register(ListedColormap(colormaps["inferno"](np.linspace(0, 1, 256) ** 0.62), PRESSURE_COLOURS))
 CT_WINDOW_HU = (-300.0, 2000.0)
 
 

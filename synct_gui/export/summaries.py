@@ -125,9 +125,9 @@ ROWS = (
     Row("Focal shift (mm)", ("focal_shift_mm",), 2),
     Row("Focal volume (mm³)", ("focal_volume_mm3",), 1, relative=True),
     Row("Peak distance (mm)", ("focal_distance_mm",), 2, of_pair=True),
-    Row("Target, uncorrected (kPa)", ("target_pressure_by_correction_pa", "none"), 0, 1e-3, relative=True),
-    Row("Target, ray (kPa)", ("target_pressure_by_correction_pa", "ray"), 0, 1e-3, relative=True),
-    Row("Target, time reversal (kPa)", ("target_pressure_by_correction_pa", "time-reversal"), 0, 1e-3, relative=True),
+    Row("Uncorrected (kPa)", ("target_pressure_by_correction_pa", "none"), 0, 1e-3, relative=True),
+    Row("Ray times (kPa)", ("target_pressure_by_correction_pa", "ray"), 0, 1e-3, relative=True),
+    Row("Time reversal (kPa)", ("target_pressure_by_correction_pa", "time-reversal"), 0, 1e-3, relative=True),
 )
 
 

@@ -95,8 +95,9 @@ class MetricsPanel(QWidget):
             element_map.toggled.connect(workspace.toggle_rays)
         workspace.rays_changed.connect(self._show_rays)
         workspace.selection_changed.connect(self._show_selection)
-        for signal in (workspace.plan_changed, workspace.preview_changed, workspace.results_changed):
-            signal.connect(self._show_table)
+        workspace.preview_changed.connect(self._show_table)
+        workspace.results_changed.connect(self._show_table)
+        workspace.plan_changed.connect(lambda: self._show_table() if workspace.results else None)
         display.changed.connect(lambda names: self._show_rays() if "metric" in names else None)
 
     def rows(self) -> list[list[str]]:

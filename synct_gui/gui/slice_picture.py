@@ -101,7 +101,7 @@ def compose(case: Case, layer: str, options: Options, pixels: Grid, overlay: Ove
             colours = _coloured(values, -overlay.full_scale, overlay.full_scale, styles.DIFFERENCE_COLOURS)
         else:
             colours = _coloured(values, 0, overlay.full_scale, styles.PRESSURE_COLOURS)
-        _blend(picture, colours, strength * np.minimum(1, np.abs(values) * (10 / overlay.full_scale)))
+        _blend(picture, colours, strength * np.minimum(1, np.abs(values) * (22 / overlay.full_scale)))
         if overlay.half_maximum and options.show_half_maximum and not overlay.faded:
             _outline(picture, values >= overlay.half_maximum, "white")
     if options.show_contours:

@@ -156,8 +156,9 @@ class SlicesPanel(QWidget):
         plan = self._workspace.plan
         pose = plan.pose
         for view in self._all_views:
-            view.target_mm = np.array(pose.target_mm)
-            view.update()
+            if not np.array_equal(view.target_mm, pose.target_mm):
+                view.target_mm = np.array(pose.target_mm)
+                view.update()
         if (pose, plan.transducer) != (self._pose, self._transducer):
             for view in self.beams.values():
                 view.plane, view.centre_mm = Plane("Beam", pose.rotation[:, 0], pose.axis), pose.aim_mm

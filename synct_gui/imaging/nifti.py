@@ -17,6 +17,7 @@ from nibabel.spatialimages import HeaderDataError
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import atomic_path, file_digest
+from synct_gui.core.parallel import parallel_map, spans
 from synct_gui.core.volume import Volume
 
 MAX_VOXELS = 600_000_000
@@ -51,7 +52,7 @@ def read_nifti(path: Path) -> Scan:
         if not isinstance(image, nib.Nifti1Pair):
             raise ImageFileError
         world_from_voxel = _checked_geometry(image, path)
-        data = image.get_fdata(dtype=np.float32).reshape(image.shape[:3])
+        data = np.asanyarray(image.dataobj).reshape(image.shape[:3])
         notes = _notes(image)
     except ImageFileError:
         raise InputError(f"{path}: not a NIfTI image (.nii or .nii.gz).") from None
@@ -91,7 +92,13 @@ def _checked_geometry(image: Any, path: Path) -> np.ndarray:
 
 def _finite(data: np.ndarray, path: Path) -> np.ndarray:
     """NaN padding becomes the image's darkest value, which is air in both CT and MR."""
-    data = np.ascontiguousarray(data)
+    whole_numbers = data.dtype.kind != "f"
+    out = np.empty(data.shape, np.float32)
+    # NIfTI's first axis is the fastest and ours is the last; plane by plane, turning it stays in the cache.
+    parallel_map(lambda plane: np.copyto(out[:, plane], data[:, plane], casting="unsafe"), spans(data.shape[1], 1))
+    data = out
+    if whole_numbers:
+        return data
     finite = np.isfinite(data)
     if not finite.any():
         raise InputError(f"{path}: holds no numbers.")

@@ -153,11 +153,23 @@ def profile_landmarks(profile: np.ndarray, threshold: float) -> tuple[int, int, 
     return outer, trough, inner
 
 
+@helper
+def _next_near_bone(clearance: np.ndarray, start: Vector, stride: Vector, sample: int, way: int) -> int:
+    """Samples before the first bone and after the last do not matter to a profile."""
+    while 0 <= sample < PROFILE_SAMPLES:
+        x, y, z = _along(start, stride, sample)
+        free = int(nearest(clearance, x, y, z, 0.0) / PROFILE_STEP_MM)
+        if not free:
+            break
+        sample += way * free
+    return sample
+
+
 @kernel
 def _measure_density_ratio(
     skull: Skull, hit: Vector, direction: Vector, side_lines: int, profile: np.ndarray, row: np.ndarray
 ) -> None:
-    data, voxel_from_device, _, _, threshold = skull
+    data, voxel_from_device, clearance, clearance_from_device, threshold = skull
     across = _cross(direction, (0.0, 0.0, 1.0))
     first = _unit(across) if _dot(across, across) > 1e-12 else (1.0, 0.0, 0.0)
     second = _cross(direction, first)
@@ -165,7 +177,13 @@ def _measure_density_ratio(
     for a in range(-side_lines, side_lines + 1):
         for b in range(-side_lines, side_lines + 1):
             through = _along(_along(hit, first, a * SDR_PITCH_MM), second, b * SDR_PITCH_MM)
-            sample_profile(data, voxel_from_device, through, direction, profile)
+            start_mm = _along(through, direction, -PROFILE_LEAD_MM)
+            start, stride = _line(voxel_from_device, start_mm, direction, PROFILE_STEP_MM)
+            coarse_start, coarse_stride = _line(clearance_from_device, start_mm, direction, PROFILE_STEP_MM)
+            first_bone = _next_near_bone(clearance, coarse_start, coarse_stride, 0, 1)
+            last_bone = _next_near_bone(clearance, coarse_start, coarse_stride, PROFILE_SAMPLES - 1, -1)
+            for sample in range(PROFILE_SAMPLES):
+                profile[sample] = _hu(data, _along(start, stride, sample)) if first_bone <= sample <= last_bone else 0.0
             peak, trough, _ = profile_landmarks(profile, threshold)
             if peak < 0:
                 continue

@@ -87,32 +87,33 @@ def window():
     heartbeat.report("inference and registration")
     wait_until(lambda: shown.is_idle)
     workspace.edit_part("", "pose", target_mm=LEFT_VIM)
-    workspace.edit_part("", "drive", correction="time-reversal")
+    workspace.edit_part("", "solve", grid="draft")
     wait_until(lambda: shown.is_idle)
     heartbeat.report("first drawing and meshes")
     workspace.simulate()
     wait_until(lambda: shown.is_idle)
-    heartbeat.report("time reversal through both skulls")
+    heartbeat.report("a simulation of both skulls")
     print(*shown.metrics.rows(), sep="\n")
-    shown.grab().save(str(Path(tempfile.gettempdir()) / "synct-benchmark.png"))
 
     def scroll():
         shown.display.set(crosshair_mm=transforms.as_point(np.add(shown.display.options.crosshair_mm, (0, 0, 0.2))))
-        shown.slices.repaint()
+        shown.slices.grab()
 
     def change_pose():
-        loop = QEventLoop()
+        wait_until(lambda: shown.is_idle)
+        loop, begun = QEventLoop(), time.perf_counter()
         workspace.rays_changed.connect(loop.quit)
         workspace.edit_part("", "pose", tilt_deg=(workspace.plan.pose.tilt_deg[0] + 0.3, 0))
         loop.exec()
         workspace.rays_changed.disconnect(loop.quit)
-        shown.metrics.repaint()
+        shown.metrics.grab()
+        return time.perf_counter() - begun
 
     print(
         f"slice scroll: {1e3 * median_seconds(scroll, 20):.0f} ms; 3D frame: {1e3 * median_seconds(shown.viewport.plotter.render, 9):.0f} ms"
     )
     shown.viewport.plotter.suppress_rendering = True
-    print(f"pose to table and maps: {1e3 * median_seconds(change_pose, 20):.0f} ms")
+    print(f"pose to table and maps: {1e3 * np.median([change_pose() for _ in range(15)]):.0f} ms")
     shown.close_without_asking()
 
 
