@@ -25,7 +25,7 @@ _AROUND_BODY_MM = 4.0
 _UNCERTAINTY_WIDTH_MM = 3.0
 _SHARE_CORES = {"OMP_WAIT_POLICY": "passive"}  # the registration and the window run meanwhile
 # Without this, the C library hands every activation back to the system and faults it in again.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from synct_gui.core.progress import Progress
 
 _BLOCK_REACH = 2
 _AIR_MARGIN = 8
-_SLAB_VALUES = 16_000_000
+_SLAB_VALUES = 12_000_000
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:

@@ -86,7 +86,7 @@ def corrections():
                 *synct("plan", "--ct", CT, "--mr", T1, "--target", *LEFT_VIM, "--out", plan)
             )
         )
-        for correction in ("time-reversal", "ray", "none"):
+        for correction in ("ray", "none", "time-reversal"):
             cost = synct("simulate", plan, "--correction", correction, "--out", folder)
             found = json.loads(Path(folder, "summary.json").read_text())
             print(
