@@ -14,6 +14,7 @@ from synct_gui.transducers.pose import Placement
 
 PAST_FOCUS_MM = 35.0
 _BESIDE_BEAM_WAVELENGTHS = 4.0
+_BESIDE_FLAT_BEAM_WAVELENGTHS = 10.0  # its peak is so flat that the box's edges would move it
 _AROUND_BODY_MM = 4.0
 
 
@@ -106,7 +107,8 @@ class Problem:
             low[2] = deepest - max(PAST_FOCUS_MM, self.focal_size_mm[2])
             across = np.vstack([self.rims_mm, focus, np.zeros(3)])[:, :2]
             spreading = 1.5 * self.wavelength_mm * (self.rims_mm[:, 2].max() - low[2]) / np.ptp(self.rims_mm[:, 0])
-            margin = _BESIDE_BEAM_WAVELENGTHS * self.wavelength_mm + spreading
+            beside = _BESIDE_FLAT_BEAM_WAVELENGTHS if self.placement.transducer.is_flat else _BESIDE_BEAM_WAVELENGTHS
+            margin = beside * self.wavelength_mm + spreading
             low[:2], high[:2] = across.min(axis=0) - margin, across.max(axis=0) + margin
         crossed = np.vstack([self.body_mm[((self.body_mm > low) & (self.body_mm < high)).all(axis=1)], np.zeros(3)])
         return np.array(

@@ -128,7 +128,7 @@ def _on_axis(problem: Problem, layers: Layers, apex_mm: float, from_depth_mm: fl
 def layered(layers: Layers, transducer: Transducer, settings: SolveSettings, apex_mm: float = 30.0) -> Reference:
     """In water the solver takes over 15 mm from the apex, so that it carries the wave through the whole focus."""
     apex_mm, from_depth_mm = (apex_mm, 7.0) if layers.layers else (15.0, 5.0)
-    medium = LayeredMedium(layers, _box(35, 5, 120 - apex_mm), from_depth_mm)
+    medium = LayeredMedium(layers, _box(45 if transducer.is_flat else 35, 5, 120 - apex_mm), from_depth_mm)
     return _on_axis(Problem(medium, _above(transducer, apex_mm), settings), layers, apex_mm, from_depth_mm)
 
 

@@ -64,7 +64,7 @@ def itrusst_7():
 
 RUNS = {
     "real-skull": (real_skull, {"native": (9, 6, 5), "kwave": (5, 6.5)}),
-    "itrusst-7": (itrusst_7, {"native": (8, 6), "kwave": (6, 7)}),
+    "itrusst-7": (itrusst_7, {"native": (8, 6), "kwave": (6,)}),
 }
 
 
