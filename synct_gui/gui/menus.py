@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import qtawesome
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox
+from PySide6.QtWidgets import QApplication, QMenu, QMessageBox
 
 from synct_gui import __version__
 from synct_gui.core.errors import SynctError
@@ -188,4 +188,4 @@ class Menus:
 
     def colour_icons(self) -> None:
         for name, (_, icon) in _TOOLS.items():
-            self.actions[name].setIcon(qtawesome.icon(f"mdi6.{icon}"))
+            self.actions[name].setIcon(qtawesome.icon(f"mdi6.{icon}", color=QApplication.palette().text().color()))

@@ -17,9 +17,7 @@ from synct_gui.plan.case import RCT, SCT, Case, Skull
 COLOURINGS = {
     "thickness": styles.METRIC_STYLES["thickness"],
     "sdr": styles.METRIC_STYLES["sdr"],
-    "distance": replace(
-        styles.METRIC_STYLES["sdr"], label="sCT to rCT surface distance (mm)", limits=(0, 4), colormap="cividis"
-    ),
+    "distance": replace(styles.METRIC_STYLES["sdr"], label="Distance apart (mm)", limits=(0, 4), colormap="YlOrBr"),
 }
 _ROUGH_MM, _FINE_MM = 3.0, 1.3
 _MOST_TRIANGLES = 60_000

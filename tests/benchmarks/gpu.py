@@ -37,7 +37,8 @@ def main(device="cuda", shape=HEAD_GRID):
                 stepper.advance(np.exp(0.5j * np.arange(4)))
             stepper.read(nodes[:1])
         print(
-            f"{name}: {(time.perf_counter() - start) / 48 * HEAD_STEPS:.2f} s for the {HEAD_STEPS} steps of the paper's case"
+            f"{name}: {(time.perf_counter() - start) / 48 * HEAD_STEPS:.2f} s for the {HEAD_STEPS} steps of the "
+            "paper's case"
         )
         fields.append(stepper.read_all())
     error = np.abs(fields[1] - fields[0]).max() / np.abs(fields[0]).max()

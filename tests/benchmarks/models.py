@@ -51,7 +51,8 @@ def speed():
         seconds = [median_seconds(lambda net=net: outputs.update({net: net(x)}), 1) for net in (plain, ours)]
     difference_hu = 2047.5 * (outputs[plain] - outputs[ours]).abs().max()
     print(
-        f"the paper's generator, one window: {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f} times faster; within {difference_hu:.2f} HU"
+        f"the paper's generator, one window: {seconds[1]:.1f} s, {seconds[0] / seconds[1]:.2f} times faster; within "
+        f"{difference_hu:.2f} HU"
     )
 
 
@@ -78,7 +79,8 @@ def simulated_heads():
     for model, found in rows.items():
         real, synthetic, mae, overlap = np.transpose([row for row in found if 0.3 <= row[0] <= 0.8])
         print(
-            f"{model}: {len(real)} heads with SDR {real.min():.2f} to {real.max():.2f}; bias {np.mean(synthetic - real):+.3f}, "
+            f"{model}: {len(real)} heads with SDR {real.min():.2f} to {real.max():.2f}; bias "
+            f"{np.mean(synthetic - real):+.3f}, "
             f"r {np.corrcoef(real, synthetic)[0, 1]:.3f}, skull MAE {mae.mean():.0f} HU, overlap {overlap.mean():.1f}%"
         )
 

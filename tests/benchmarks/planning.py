@@ -50,9 +50,13 @@ def rays():
 
 
 def start():
-    code = "import os; from synct_gui.gui.application import *; w = create_window(); QApplication.processEvents(); os._exit(0)"
+    code = (
+        "import os; from synct_gui.gui.application import *; w = create_window(); QApplication.processEvents(); "
+        "os._exit(0)"
+    )
     print(
-        f"to a shown window: {median_seconds(lambda: subprocess.run([sys.executable, '-c', code], check=True), 3):.2f} s"
+        "to a shown window: "
+        f"{median_seconds(lambda: subprocess.run([sys.executable, '-c', code], check=True), 3):.2f} s"
     )
 
 
@@ -70,7 +74,8 @@ class Heartbeat:
 
     def report(self, name):
         print(
-            f"{name}: {sum(self._gaps):.1f} s; longest stalls {np.round(1e3 * np.sort(self._gaps)[:-4:-1]).tolist()} ms",
+            f"{name}: {sum(self._gaps):.1f} s; longest stalls {np.round(1e3 * np.sort(self._gaps)[:-4:-1]).tolist()} "
+            "ms",
             flush=True,
         )
         self._last, self._gaps = time.perf_counter(), []
@@ -110,7 +115,8 @@ def window():
         return time.perf_counter() - begun
 
     print(
-        f"slice scroll: {1e3 * median_seconds(scroll, 20):.0f} ms; 3D frame: {1e3 * median_seconds(shown.viewport.plotter.render, 9):.0f} ms"
+        f"slice scroll: {1e3 * median_seconds(scroll, 20):.0f} ms; 3D frame: "
+        f"{1e3 * median_seconds(shown.viewport.plotter.render, 9):.0f} ms"
     )
     shown.viewport.plotter.suppress_rendering = True
     print(f"pose to table and maps: {1e3 * np.median([change_pose() for _ in range(15)]):.0f} ms")

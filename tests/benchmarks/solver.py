@@ -113,7 +113,8 @@ def scaling():
         solver.field(np.ones(1, complex), SILENT)
         seconds = time.perf_counter() - start
         print(
-            f"{ppw} PPW: {cost.voxels / 1e6:.1f} M voxels, {seconds:.1f} s, {1e9 * seconds / cost.voxels / cost.steps:.2f} ns each step"
+            f"{ppw} PPW: {cost.voxels / 1e6:.1f} M voxels, {seconds:.1f} s, "
+            f"{1e9 * seconds / cost.voxels / cost.steps:.2f} ns each step"
         )
     first, second = np.ones((2, 150_000_000), np.float32)
     moved = (
@@ -123,7 +124,8 @@ def scaling():
     )
     step = seconds_per_node_step()
     print(
-        f"memory moves {moved / 1e9:.0f} GB/s, which allows {1e9 * BYTES_PER_NODE_STEP / moved:.2f} ns a node; the kernel takes {1e9 * step:.2f}"
+        f"memory moves {moved / 1e9:.0f} GB/s, which allows {1e9 * BYTES_PER_NODE_STEP / moved:.2f} ns a node; the "
+        f"kernel takes {1e9 * step:.2f}"
     )
 
 
