@@ -25,7 +25,7 @@ _PIXELS = 400
 def save_figure(figure: Figure, caption: str, path: Path) -> None:
     figure.supxlabel(caption, fontsize=8, color="0.35", parse_math=False, wrap=True)
     with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=140, metadata={"Description": caption})
+        figure.savefig(partial, dpi=140, bbox_inches="tight", metadata={"Description": caption})
 
 
 def _dots(axes: Axes, result: RayResult, colours: np.ndarray, title: str) -> None:
@@ -134,7 +134,9 @@ def pressure_figure(result: FieldResult, difference_percent: Volume | None, focu
                 cut(result.case.skulls[kind].anatomy.hu, pixels, AIR_HU), "gray", vmin=low, vmax=high, extent=extent
             )
             values = scale * cut(volume, pixels)
-            axes.imshow(values, colormap, norm, alpha=np.clip(8 * np.abs(values) / norm.vmax, 0, 1), extent=extent)
+            # No difference is white, so only what was not simulated may show the anatomy.
+            opacity = 0.9 * (values != 0) if norm.vmin else np.clip(8 * values / norm.vmax, 0, 1)
+            axes.imshow(values, colormap, norm, alpha=opacity, extent=extent)
             axes.plot(0, 0, "+", color=styles.GREEN, markersize=7)
             axes.set_title(f"{name}, {plane.name.lower()} (mm)", fontsize=10)
             axes.tick_params(labelsize=8)

@@ -88,8 +88,12 @@ class SliceView(QWidget):
             )
             for text, align in zip(self.plane.labels, sides, strict=False):
                 self._text(painter, text, align)
-            self._text(painter, self.title, Align.AlignLeft | Align.AlignTop)
+            roomy = self.width() > 9 * self.fontMetrics().height()
+            if roomy or not self.plane.labels:
+                self._text(painter, self.title, Align.AlignLeft | Align.AlignTop)
             self._text(painter, self.warning, Align.AlignLeft | Align.AlignBottom, ORANGE)
+            if not roomy:
+                return
             bar_mm = 10 ** np.floor(np.log10(self.span_mm / 3))
             end = QPointF(self.width() - 5, self.height() - self.fontMetrics().height() - 4)
             painter.setPen(QPen(QColor("white"), 2))

@@ -105,7 +105,7 @@ class MainWindow(QMainWindow):
         for title, panel in (("Plan", self.plan), ("View", self.view), ("Solver", self.simulation.advanced)):
             self.tabs.addTab(_scrolling(panel), title)
         self._docks = [
-            self._dock("Controls", self.tabs, Qt.DockWidgetArea.LeftDockWidgetArea, 18),
+            self._dock("Controls", self.tabs, Qt.DockWidgetArea.LeftDockWidgetArea, 19),
             self._dock("Metrics", _scrolling(self.metrics), Qt.DockWidgetArea.RightDockWidgetArea, 26),
         ]
         self._build_status_bar()
