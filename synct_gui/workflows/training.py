@@ -59,6 +59,14 @@ class Split:
     test: list[int]
 
 
+@dataclass(frozen=True)
+class _Data:
+    training: Patches
+    validation: Patches
+    trained_on: str
+    digest: str
+
+
 def splits(count: int, options: Options) -> list[Split]:
     """Subjects by index: one split in the given proportions, or one for each subject left out."""
     if count < 2 + options.leave_one_out:
@@ -98,10 +106,7 @@ def train_on_simulator(
         card = _searched(
             folder,
             replace(options, steps=options.steps or SIMULATED_STEPS),
-            patches,
-            patches,
-            "simulated MR",
-            digest,
+            _Data(patches, patches, "simulated MR", digest),
             progress,
         )
     return {"model": str(folder / MODEL_FILE), **card.accuracy}
@@ -164,7 +169,7 @@ def _fold(source: Path, folder: Path, options: Options, split: Split, progress: 
     trained_on = f"{len(split.training)} {kind} MR and CT pairs" + ", from an earlier model" * bool(options.start)
     digest = hashlib.sha256(repr(([subject.digest for subject in prepared.subjects], split)).encode()).hexdigest()
     card = _searched(
-        folder, replace(options, steps=steps), training, validation, trained_on, digest, progress.part(0, 0.95)
+        folder, replace(options, steps=steps), _Data(training, validation, trained_on, digest), progress.part(0, 0.95)
     )
     if rank():
         return {}
@@ -193,19 +198,11 @@ def _whole_image_mae_hu(model: Path, recipe: Recipe, pair: PreparedPair, progres
     return HU_PER_UNIT * float(np.abs(predict(model, recipe, values[:-1], bone, progress)[0] - values[-1])[bone].mean())
 
 
-def _searched(
-    folder: Path,
-    options: Options,
-    training: Patches,
-    validation: Patches,
-    trained_on: str,
-    digest: str,
-    progress: Progress,
-) -> ModelCard:
+def _searched(folder: Path, options: Options, data: _Data, progress: Progress) -> ModelCard:
     """Train once, or once for each pair of loss weights, and leave the best model in `folder`."""
     recipe = options.recipe
     if not options.search:
-        return _trained(folder, options, training, validation, trained_on, digest, progress)
+        return _trained(folder, options, data, progress)
     weights = sorted({(a * recipe.l1_weight, b * recipe.edge_weight) for a, b in product(_SEARCH_FACTORS, repeat=2)})
     cards = {}
     for n, (l1, edge) in enumerate(weights):
@@ -216,10 +213,7 @@ def _searched(
         cards[trial] = _trained(
             trial,
             replace(options, recipe=recipe.changed(l1_weight=l1, edge_weight=edge)),
-            training,
-            validation,
-            trained_on,
-            digest,
+            data,
             part,
         )
     best = min(cards, key=lambda trial: cards[trial].accuracy["validation_mae_hu"])
@@ -235,24 +229,16 @@ def _searched(
     return cards[best]
 
 
-def _trained(
-    folder: Path,
-    options: Options,
-    training: Patches,
-    validation: Patches,
-    trained_on: str,
-    digest: str,
-    progress: Progress,
-) -> ModelCard:
+def _trained(folder: Path, options: Options, data: _Data, progress: Progress) -> ModelCard:
     run = Run.checked(
         **{
             name: getattr(options, name)
             for name in ("recipe", "steps", "seed", "validate_every", "validation_patches", "precision")
         },
-        data_digest=digest,
+        data_digest=data.digest,
         start_digest=file_digest(options.start) if options.start else "",
     )
-    trainer = Trainer(run, training, validation, options.start)
+    trainer = Trainer(run, data.training, data.validation, options.start)
 
     def card() -> ModelCard:
         accuracy = {
@@ -263,7 +249,7 @@ def _trained(
         return ModelCard.checked(
             name=options.name or run.recipe.name,
             version=version,
-            trained_on=trained_on,
+            trained_on=data.trained_on,
             recipe=run.recipe,
             accuracy=accuracy,
         )
