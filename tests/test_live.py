@@ -50,7 +50,9 @@ def planner(case, plan, store):
 
 
 def using(planner, device, **options):
-    planner.change(transducer=device, frequency_khz=KHZ, **options)
+    any_frequency = load_transducer(device, KHZ).changed(frequency_range_khz=None, housing=None)
+    planner.edit(lambda plans: plans.with_current(plans.current.with_transducer(any_frequency)))
+    planner.change(**options)
     return planner
 
 
@@ -119,7 +121,7 @@ def test_a_depth_is_the_middle_of_the_3_db_span_from_the_exit_plane(planner, nam
     waves = np.exp(-2j * np.pi * device.frequency_khz / 1500 * distance) / distance
     assert depth_range_mm(device) == device.depth_range_mm
     for depth_mm in device.depth_range_mm:
-        planner.change(transducer=name, depth_mm=depth_mm)
+        planner.change(transducer=name, depth_mm=depth_mm, standoff_mm=depth_mm - device.exit_plane_mm)
         amplitude = np.abs(uncorrected(planner.target().placement)[owner] @ waves)
         peak = (amplitude * (depths > depth_mm / 2)).argmax()  # set deep, it has a stronger lobe near its face
         low = np.flatnonzero(amplitude < amplitude[peak] / 2**0.5)

@@ -30,9 +30,9 @@ def test_every_transducer_has_a_source_and_survives_its_file(name, tmp_path):
     device = load_transducer(name.upper())
     save_transducer(device, tmp_path / "mine.json")
     assert device.source and load_transducer(tmp_path / "mine.json") == device
-    np.testing.assert_allclose(
-        np.linalg.norm(device.rays.origin_mm - device.rays.end_mm, axis=1), device.focal_length_mm, atol=1e-3
-    )
+    to_focus_mm = device.rays.origin_mm - device.rays.end_mm
+    distances_mm = to_focus_mm[:, 2] if device.has_own_axes else np.linalg.norm(to_focus_mm, axis=1)
+    np.testing.assert_allclose(distances_mm, device.focal_length_mm, atol=1e-3)
 
 
 def test_hertz_typed_as_kilohertz_is_refused():
