@@ -17,12 +17,20 @@ from synct_gui.core.errors import Cancelled, InputError, SynctError
 from synct_gui.core.progress import SILENT, Progress
 
 if TYPE_CHECKING:
-    from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, PlacementResult, RayResult
+    from synct_gui.plan.results import (
+        CorrectionResult,
+        DeliveryResult,
+        DoseResult,
+        FieldResult,
+        PlacementResult,
+        RayResult,
+    )
     from synct_gui.planner.planner import Planner
 
 __all__ = [
     "Cancelled",
     "CorrectionResult",
+    "DeliveryResult",
     "DoseResult",
     "FieldResult",
     "InputError",
@@ -31,7 +39,9 @@ __all__ = [
     "Progress",
     "RayResult",
     "SynctError",
+    "calibrate",
     "corrections",
+    "delivered",
     "dose",
     "evaluate",
     "export",
@@ -45,10 +55,12 @@ __all__ = [
     "study",
     "synthesize",
     "train",
+    "water",
 ]
 
 _HOMES = {"Planner": "synct_gui.planner.planner"} | dict.fromkeys(
-    ("RayResult", "FieldResult", "CorrectionResult", "DoseResult", "PlacementResult"), "synct_gui.plan.results"
+    ("RayResult", "FieldResult", "CorrectionResult", "DoseResult", "PlacementResult", "DeliveryResult"),
+    "synct_gui.plan.results",
 )
 
 File = str | Path
@@ -194,6 +206,7 @@ def simulate(
     out: File | None = None,
     cache: File | None = None,
     rms: bool = False,
+    mni: bool = False,
     dry_run: bool = False,
     progress: Progress = SILENT,
     **scene: Any,
@@ -206,7 +219,7 @@ def simulate(
         return {"forecast": run.forecast()}
     run.require_solvable()
     return run.over_targets(
-        lambda name, part: run.planner.simulate(name, progress=part), progress.part(0.2, 1), rms=rms
+        lambda name, part: run.planner.simulate(name, progress=part), progress.part(0.2, 1), rms=rms, mni=mni
     )
 
 
@@ -253,6 +266,7 @@ def dose(
     *,
     out: File | None = None,
     cache: File | None = None,
+    mni: bool = False,
     ranges: bool = False,
     position_error_mm: float | None = None,
     progress: Progress = SILENT,
@@ -275,10 +289,71 @@ def dose(
     summary = run.over_targets(
         lambda name, part: run.planner.dose(name, ranges=ranges, position_error_mm=position_error_mm, progress=part),
         progress.part(opening, 1),
+        mni=mni,
     )
     if earlier and earlier.get("image_sha256") != summary["provenance"]["image_sha256"]:
         run.planner.store.solves.drop_unasked()  # they are another head's
     return summary
+
+
+@_command
+def delivered(
+    plan: File | None = None,
+    *,
+    log: File,
+    out: File | None = None,
+    cache: File | None = None,
+    progress: Progress = SILENT,
+    **scene: Any,
+) -> Summary:
+    """Compare the poses in a navigator's log with the planned ones."""
+    from synct_gui.io.trajectories import read_trajectories
+    from synct_gui.planner.runs import Run
+
+    offset_mm = scene.pop("instrument_offset_mm", None)
+    read_trajectories(Path(log), recorded=True)  # a bad file is refused before the images are read
+    run = Run(plan, scene, progress.part(0, 0.2), out=out, cache=cache, with_results=False, frame_is_for_output=True)
+    run.load_deliveries(Path(log), scene.get("frame"), offset_mm)
+    return run.over_targets(lambda name, part: run.planner.deliveries(name, progress=part), progress.part(0.2, 1))
+
+
+@_command
+def water(*, out: File | None = None, **options: Any) -> Summary:
+    """A device in water alone. Takes `transducer`, `frequency_khz`, `depth_mm`, `steer` and a level."""
+    from synct_gui import __version__
+    from synct_gui.options.groups import WaterOptions
+    from synct_gui.planner.tank import water_of
+    from synct_gui.reports.water import write_water
+
+    folder, result = _folder(out), water_of(WaterOptions.checked(**options))
+    summary = result.summary() | {"provenance": {"synct_version": __version__}}
+    if folder:
+        write_water(result, summary, folder)
+    return summary
+
+
+@_command
+def calibrate(
+    profiles: File,
+    *,
+    transducer: File,
+    out: File,
+    serial: str = "",
+    date: str | None = None,
+    depth_mm: float | None = None,
+    frequency_khz: float | None = None,
+    progress: Progress = SILENT,
+) -> Summary:
+    """Fit a ring array to profiles from a tank. Writes the device, and beside it a picture of the fit."""
+    from synct_gui.planner import tank
+    from synct_gui.transducers.catalogue import load_transducer
+
+    if (path := Path(out)).suffix.lower() != ".json":
+        raise InputError(f"{out}: a transducer's name must end in .json.")
+    _folder(path.parent)
+    fit = tank.calibrate(Path(profiles), load_transducer(transducer, frequency_khz), serial, date, depth_mm, progress)
+    fit.write(path)
+    return {"transducer": fit.device.name, "profiles": fit.rows()}
 
 
 @_command
@@ -301,7 +376,7 @@ def export(
     **scene: Any,
 ) -> None:
     """Write targets, Kranion's files, meshes or the sCT for another program."""
-    from synct_gui.planner import exchange
+    from synct_gui.planner import exchange, navigation
     from synct_gui.planner.runs import Run
 
     if what not in get_args(Export):
@@ -311,7 +386,8 @@ def export(
     run = Run(plan, scene, progress, whole_plan=what == "kranion", with_results=False, frame_is_for_output=True)
     case = run.planner.case
     if what == "targets":
-        exchange.export_targets(case, run.planner.plans.plans, path, scene.get("frame"))
+        plans = run.planner.plans
+        navigation.export_targets(case, plans.plans, path, scene.get("frame"), plans.chosen)
     elif what == "kranion":
         run.export_kranion(path)
     elif what == "meshes":

@@ -33,4 +33,4 @@ def test_a_function_returns_what_its_command_writes(synct, files, tmp_path):
 
 def test_every_job_of_the_command_line_has_a_function():
     commands = {command.name or command.callback.__name__ for command in app.registered_commands}
-    assert commands - set(api.__all__) == {"open", "demo", "plan", "transducers", "validate"}
+    assert commands - set(api.__all__) == {"open", "demo", "plan", "targets", "transducers", "validate"}

@@ -11,18 +11,20 @@ from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.volume import Volume
 from synct_gui.io.dicom_writing import write_dicom_series
+from synct_gui.io.navigators.trajectory import Trajectory
 from synct_gui.io.scan import Scan
-from synct_gui.io.trajectories import FORMATS, NeedsOffset, Trajectory, read_trajectories, write_trajectories
-from synct_gui.planner import exchange
+from synct_gui.io.trajectories import FORMATS, NeedsOffset, read_trajectories, write_trajectories
+from synct_gui.planner import exchange, navigation
 from synct_gui.planner.measuring import measure
 from synct_gui.reports.tables import write_csv
 from tests.phantoms import CENTRE
 from tests.realdata import DATA
 
 SAMPLES = DATA / "formats"
+TEXT_FORMATS = [ending for ending in FORMATS if ending != ".kps"]
 
 
-@pytest.mark.parametrize("ending", FORMATS)
+@pytest.mark.parametrize("ending", TEXT_FORMATS)
 @given(
     seed=st.integers(0, 10_000), name=st.text('ab ,;"<&é', min_size=1).map(lambda text: "x" + "_".join(text.split()))
 )
@@ -41,10 +43,10 @@ def test_every_target_survives_a_round_trip(tmp_path_factory, ending, seed, name
             transforms.apply(before.world_from_target, probes),
             atol=1e-3,
         )
-        assert after.name == ("" if ending == ".tfm" else name)
+        assert after.name == ("" if ending in (".tfm", ".babelbrain.txt") else name)
 
 
-@pytest.mark.parametrize("ending", FORMATS)
+@pytest.mark.parametrize("ending", TEXT_FORMATS)
 @given(cut=st.floats(0, 1), junk=st.text('0x-,"<{#\t\n', max_size=3))
 def test_a_damaged_file_reads_or_is_refused_but_never_crashes(tmp_path_factory, ending, cut, junk):
     path = tmp_path_factory.mktemp("damaged") / f"targets{ending}"
@@ -87,12 +89,12 @@ def test_ambiguous_and_empty_samples_are_refused():
 def test_targets_go_out_in_the_frame_that_is_asked_for(case, plan, tmp_path):
     moved, path = case.realigned(transforms.affine(offset=(3, 0, 0))), tmp_path / "targets.fcsv"
     with pytest.raises(InputError, match="--frame"):
-        exchange.export_targets(moved, [plan], path)
-    exchange.export_targets(moved, [plan], path, "mr")
+        navigation.export_targets(moved, [plan], path)
+    navigation.export_targets(moved, [plan], path, "mr")
     np.testing.assert_allclose(
         read_trajectories(path)[0].world_from_target[:3, 3], np.subtract(plan.pose.target_mm, (3, 0, 0))
     )
-    assert exchange.import_targets(moved, plan, path, "mr") == (plan,)
+    assert navigation.import_targets(moved, plan, path, "mr") == (plan,)
 
 
 def test_dicom_keeps_geometry_and_says_it_is_synthetic(tmp_path):

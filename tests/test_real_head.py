@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from synct_gui.core.cache import ArrayCache
 from synct_gui.core.sampling import mask_at
 from synct_gui.imaging.masks import find_anatomy
 from synct_gui.learning.simulated_data import CRANIUM, read_cranium
@@ -41,9 +40,8 @@ def test_the_known_ray_metrics(head, target, under_20, under_critical, thickness
 @pytest.mark.long
 def test_the_registration_and_the_atlas(head):
     np.testing.assert_allclose((head.world_from_mr @ (*LEFT_VIM, 1))[:3], LEFT_VIM, atol=1)
-    cache = ArrayCache()
     for name, known in (("vim-left", LEFT_VIM), ("vim-right", RIGHT_VIM)):
-        assert np.linalg.norm(np.subtract(atlas_target(head, name, cache=cache), known)) < 3
+        assert np.linalg.norm(np.subtract(atlas_target(head, name), known)) < 3
 
 
 @pytest.mark.realdata

@@ -100,7 +100,7 @@ def test_margins_widen_with_thicker_slices_and_a_narrower_beam():
 
 def test_an_sct_from_elsewhere_gets_intervals_that_are_called_estimates(case, plan):
     summary = ray_summary(measure(case, plan))
-    sct, rows = summary["sct"], {row[0]: row[1:] for row in table_rows(summary)}
+    sct, rows = summary["sct"], {row[0]: row[1:] for row in table_rows(summary, plan)}
     assert sct["sdr_interval"][0] < sct["sdr"] < sct["sdr_interval"][1] and not sct["intervals_calibrated"]
     assert rows["Thickness, 90%"] == ("", "{:.1f}–{:.1f}".format(*sct["thickness_interval_mm"]), "estimate")
     assert "sdr_interval" not in summary["rct"]

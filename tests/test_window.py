@@ -61,7 +61,7 @@ def test_the_whole_job_shows_the_numbers_that_it_exports(new_window, files, qtbo
     assert planned["drive"]["correction"] == "ray" and planned["pose"]["tilt_deg"] == [6, pytest.approx(0, abs=0.5)]
     on_screen_now = shown(window)
     assert on_screen_now.pop("Target, estimate (kPa)")
-    assert on_screen_now == {row[0]: row[1:] for row in table_rows(exported)}
+    assert on_screen_now == {row[0]: row[1:] for row in table_rows(exported, window.workspace.plan)}
     assert on_screen_now["Peak (kPa)"][1] == f"{exported['sct']['peak_pressure_pa'] / 1e3:.0f}"
     elements = pd.read_csv(tmp_path / "maps" / "elements.csv")
     assert on_screen_now["Active, under 20°"][:2] == (
@@ -214,7 +214,10 @@ def test_closing_asks_and_the_saved_plan_reopens_with_its_results(
     assert shown(again) == before and again.workspace.planner.is_current(again.workspace.planner.latest(FieldResult))
     assert again.plan.targets.count() == 2 and not again.isWindowModified()
     assert synct("simulate", tmp_path / "plan.synct", "--out", tmp_path / "out")[0] == 0
-    assert all(before[label] == tuple(cells) for label, *cells in table_rows(summary_in(tmp_path / "out")))
+    assert all(
+        before[label] == tuple(cells)
+        for label, *cells in table_rows(summary_in(tmp_path / "out"), window.workspace.plan)
+    )
 
 
 def test_work_is_recovered_after_a_kill(window, new_window, qtbot, settle, answer):

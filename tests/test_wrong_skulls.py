@@ -89,10 +89,10 @@ def test_a_ct_without_its_intercept_is_refused_whatever_its_padding(padding):
 def test_a_coarse_ct_gets_an_interval_that_holds_the_truth(visible_human, voxel_mm):
     averaged = visible_human.with_data(ndimage.uniform_filter(visible_human.data, voxel_mm))
     case = head_of(resample(averaged, averaged.grid.respaced(voxel_mm)))
-    summary = ray_summary(measure(case, Plan(pose={"target_mm": LEFT_VIM})))
+    summary = ray_summary(measure(case, plan := Plan(pose={"target_mm": LEFT_VIM})))
     low, high = summary["rct"]["sdr_interval"]
     assert low < 0.70 < summary["rct"]["sdr"] - 0.1 < high
-    assert ("SDR, 90% interval", f"{low:.2f}–{high:.2f}", "", "estimate") in table_rows(summary)
+    assert ("SDR, 90% interval", f"{low:.2f}–{high:.2f}", "", "estimate") in table_rows(summary, plan)
 
 
 @pytest.mark.realdata

@@ -24,6 +24,7 @@ def new_window(qtbot, tmp_path):
     def make():
         settings = QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat)
         settings.setValue("live", False)  # its solves would run beside every test
+        settings.setValue("mni", False)
         window = MainWindow(settings)
         windows.append(window)
         window.resize(1366, 740)

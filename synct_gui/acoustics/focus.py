@@ -1,7 +1,8 @@
 """Measure the focus of a complex field, between its samples: the nearest voxel can be 8% low on each axis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import ndimage, special
@@ -28,6 +29,16 @@ class Focus:
     """Of the connected region above half the peak."""
     size_mm: Point
     """Full widths at half the peak, along the device's x, y and beam axes."""
+    at_target: float | None = None
+    """With the next, only where the focus is steered off the target."""
+    target_to_peak_mm: float | None = None
+
+    def scaled(self, factor: float) -> "Focus":
+        at_target = self.at_target and self.at_target * factor
+        return replace(self, peak=self.peak * factor, at_aim=self.at_aim * factor, at_target=at_target)
+
+    def known(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def sinc_weights(positions: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -72,6 +83,17 @@ def measure_focus(pressure: Volume, interior: Volume, aim_mm: np.ndarray) -> Foc
         shift_mm=float(np.linalg.norm(position - aim_mm)),
         volume_mm3=_focal_volume_mm3(pressure, interior, voxel, peak),
         size_mm=transforms.as_point([_full_width_mm(pressure, interior, voxel, peak, axis) for axis in range(3)]),
+    )
+
+
+def with_target(focus: Focus, pressure: Volume, target_mm: np.ndarray) -> Focus:
+    """Its pressure is unknown if it lies outside the solved box."""
+    voxel = pressure.grid.to_voxel(target_mm)
+    is_solved = (voxel >= 0).all() and (voxel <= np.subtract(pressure.data.shape, 1)).all()
+    return replace(
+        focus,
+        at_target=amplitude_at(pressure, target_mm) if is_solved else None,
+        target_to_peak_mm=float(np.linalg.norm(target_mm - focus.peak_position_mm)),
     )
 
 

@@ -63,7 +63,9 @@ def preview_focus(
     gain[hit] = through * np.exp(-1j * (medium.mapping.brain.wavenumber_per_mm(problem.frequency_hz) - k) * in_brain_mm)
     gain *= (placement.elements.area_mm2 / np.bincount(rays.element))[rays.element] * k / (2 * np.pi)
 
-    drive = drives.ray_corrected(placement, advances_s * (correction is Correction.RAY))
+    drive = (
+        drives.ray_corrected(placement, advances_s) if correction is Correction.RAY else drives.uncorrected(placement)
+    )
     if correction is Correction.TIME_REVERSAL:
         at_aim = gain * np.exp(-1j * k * np.linalg.norm(rays.origin_mm - aim, axis=1))
         drive = drives.time_reversed(

@@ -28,9 +28,9 @@ def facing_aim(
 
 
 def sphere_radius_mm(transducer: Transducer) -> float | None:
-    """Of an array whose elements in use are all as far from its focus."""
+    """Of a dome whose elements in use are all as far from its focus."""
     distance_mm = np.linalg.norm(np.delete(transducer.elements.apex_mm, transducer.unused_elements, axis=0), axis=1)
-    on_sphere = transducer.is_array and len(distance_mm) and np.ptp(distance_mm) < _OFF_SPHERE_MM
+    on_sphere = transducer.is_dome and len(distance_mm) and np.ptp(distance_mm) < _OFF_SPHERE_MM
     return float(distance_mm.mean()) if on_sphere else None
 
 

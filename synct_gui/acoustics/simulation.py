@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from synct_gui.acoustics.domain import Domain
-from synct_gui.acoustics.focus import Focus, measure_focus
+from synct_gui.acoustics.focus import Focus, measure_focus, with_target
 from synct_gui.acoustics.problem import Problem
 from synct_gui.acoustics.settings import DriveSettings
 from synct_gui.acoustics.solvers.interface import Cost, Solver
@@ -85,7 +85,7 @@ class Simulation:
         return replace(
             self,
             amplitude_pa=self.amplitude_pa.with_data(self.amplitude_pa.data * np.float32(factor)),
-            focus=replace(self.focus, peak=self.focus.peak * factor, at_aim=self.focus.at_aim * factor),
+            focus=self.focus.scaled(factor),
             drive_pa=self.drive_pa * factor,
             source_pressure_pa=self.source_pressure_pa * factor,
             water_target_pressure_pa=self.water_target_pressure_pa * factor,
@@ -107,6 +107,8 @@ class Simulation:
             "source_pressure_pa": self.source_pressure_pa,
             "periods": self.periods,
         }
+        if focus.target_to_peak_mm is not None:
+            values |= {"own_target_pressure_pa": focus.at_target, "own_target_to_peak_mm": focus.target_to_peak_mm}
         if self.corrections:
             values["target_pressure_by_correction_pa"] = self.corrections.target_pressure_pa
         return values
@@ -144,7 +146,7 @@ class Simulator:
         self.problem, self._advances_s, self._cache = problem, ray_advances_s, cache
         self.is_last_solve = True
         placement = problem.placement
-        self._inputs = (medium_key, placement.transducer, placement.pose, problem.settings)
+        self._inputs = (medium_key, placement.transducer, placement.pose.geometry, problem.settings)
 
     @cached_property
     def solver(self) -> Solver:
@@ -152,7 +154,7 @@ class Simulator:
 
     def corrections(self, settings: DriveSettings, progress: Progress = SILENT) -> Corrections:
         transfers = self._cache.get(lambda: {"transfers": self.solver.transfers(progress)}, self._inputs)["transfers"]
-        pressure_pa = drives.source_pressure_pa(self.problem, settings)
+        pressure_pa = drives.source_pressure_pa(self.problem.placement, settings)
         return Corrections.of(self.problem.placement, transfers, self._advances_s, pressure_pa)
 
     def simulate(self, settings: DriveSettings, progress: Progress = SILENT) -> Simulation:
@@ -166,7 +168,9 @@ class Simulator:
         placement, transfers = self.problem.placement, corrections.transfers if corrections else None
         drive = drives.unit_drive(settings.correction, placement, self._advances_s, transfers)
         unit = self.driven(drive, placement.pose.aim_mm, progress)
-        return replace(unit.scaled(drives.source_pressure_pa(self.problem, settings)), corrections=corrections)
+        return replace(
+            unit.scaled(drives.source_pressure_pa(self.problem.placement, settings)), corrections=corrections
+        )
 
     def repeating(self, planned: Simulation, target_mm: np.ndarray, progress: Progress = SILENT) -> Simulation:
         """With the drive of a simulation that was planned on another skull, or for another pose."""
@@ -184,7 +188,7 @@ class Simulator:
         )
         return Simulation(
             amplitude_pa=Volume(solved["amplitude"], self.problem.domain.grid.world_from_voxel),
-            focus=Focus(**{name: _plain(solved[name]) for name in Focus.__dataclass_fields__}),
+            focus=Focus(**{name: _plain(solved[name]) for name in Focus.__dataclass_fields__ if name in solved}),
             drive_pa=unit_drive,
             source_pressure_pa=1.0,
             water_target_pressure_pa=drives.water_gain_at_aim(self.problem.placement),
@@ -200,10 +204,12 @@ class Simulator:
         if self.is_last_solve:
             del self.solver  # its arrays are most of the memory
         focus = measure_focus(field.pressure, problem.medium.interior, target_mm)
+        if problem.placement.pose.aims_off_target:
+            focus = with_target(focus, field.pressure, np.array(problem.placement.pose.target_mm))
         amplitude = np.abs(field.pressure.data)
         body = problem.medium.body
         amplitude *= resample_mask(body.with_data(morphology.touching(body.data)), problem.domain.grid).data
-        return {"amplitude": amplitude, "periods": field.periods, "solver": description, **vars(focus)}
+        return {"amplitude": amplitude, "periods": field.periods, "solver": description, **focus.known()}
 
 
 def _plain(value: np.ndarray) -> Any:

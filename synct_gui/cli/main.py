@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from synct_gui import __version__
-from synct_gui.cli import images, learning, planning, studies, validation
+from synct_gui.cli import devices, images, learning, planning, studies, validation
 from synct_gui.cli.terminal import say
 from synct_gui.core.errors import InputError, SynctError
 
@@ -69,10 +69,12 @@ for _panel, _commands in {
         planning.corrections,
         planning.placements,
         planning.dose,
+        planning.delivered,
         planning.plan,
         planning.export,
-        planning.transducers,
+        planning.targets,
     ),
+    "Devices": (devices.transducers, devices.water, devices.calibrate),
     "Images": (images.synthesize, images.register, images.evaluate),
     "Cohorts": (studies.study,),
     "Models": (learning.prepare, learning.train, learning.phantoms),

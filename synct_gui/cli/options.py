@@ -12,7 +12,15 @@ import typer
 
 from synct_gui.options.contrasts import Contrast
 from synct_gui.options.declaring import Options, flag_of
-from synct_gui.options.groups import DeviceOptions, Hardware, Inputs, PoseOptions, SolveOptions, TargetOptions
+from synct_gui.options.groups import (
+    DeviceOptions,
+    Hardware,
+    Inputs,
+    PoseOptions,
+    RegionOptions,
+    SolveOptions,
+    TargetOptions,
+)
 
 Parameter = tuple[Any, Any]
 """Its annotation and its default."""
@@ -61,7 +69,9 @@ def parameters(*groups: type[Options]) -> dict[str, Parameter]:
 
 
 _PLAN = typer.Argument(help="A saved plan. Options change it for this run.", show_default=False)
-SCENE = {"plan": (Annotated[Path | None, _PLAN], None)} | parameters(Inputs, TargetOptions, DeviceOptions, PoseOptions)
+SCENE = {"plan": (Annotated[Path | None, _PLAN], None)} | parameters(
+    Inputs, TargetOptions, RegionOptions, DeviceOptions, PoseOptions
+)
 SOLVE = parameters(SolveOptions, Hardware)
 ContrastName = Annotated[Contrast | None, get_args(SCENE["contrast"][0])[1]]
 

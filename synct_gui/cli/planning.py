@@ -15,13 +15,25 @@ Cache = Annotated[
     Path | None,
     typer.Option(help="Keep solves in this folder, and reuse them.", metavar="DIR", rich_help_panel="Solver"),
 ]
+Mni = Annotated[bool, typer.Option("--mni", help="Also write the fields in MNI space.")]
 
 
 def _report(summary: Values, folder: Path) -> None:
-    from synct_gui.reports.rows import range_rows, table_rows
+    from synct_gui.plan.targets import Plan
+    from synct_gui.reports import rows
+    from synct_gui.reports.deliveries import delivery_rows
 
     for name, each in summary.get("targets", {"": summary}).items():
-        print_table((name, "rCT", "sCT", "Difference"), table_rows(each) + range_rows(each), each["notes"])
+        if "deliveries" in each:
+            headings, *lines = delivery_rows(each)
+            print_table((name, *headings[1:]), lines, each["notes"])
+            continue
+        plan = Plan.checked(**{part: each["provenance"]["plan"][part] for part in ("pose", "transducer")})
+        table = [(name, *rows.HEADINGS[1:]), *rows.table_rows(each, plan), *rows.range_rows(each)]
+        headings, *lines = ([line[column] for column in rows.columns_of(each)] for line in table)
+        print_table(
+            headings, lines, [*(f"{label}: {value}" for label, value in rows.device_rows(each)), *each["notes"]]
+        )
     print(summary["provenance"]["caption"], f"Written to {folder}", sep="\n")
 
 
@@ -46,11 +58,12 @@ def simulate(
     out: Out,
     cache: Cache = None,
     rms: Annotated[bool, typer.Option("--rms", help="Also write the RMS fields.")] = False,
+    mni: Mni = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the grid, the memory and the time.")] = False,
 ) -> None:
     """Simulate the pressure field through each skull."""
     with progress_bar() as progress:
-        summary = api.simulate(out=out, cache=cache, rms=rms, dry_run=dry_run, progress=progress, **scene)
+        summary = api.simulate(out=out, cache=cache, rms=rms, mni=mni, dry_run=dry_run, progress=progress, **scene)
     say(summary["forecast"]) if dry_run else _report(summary, out)
 
 
@@ -77,6 +90,7 @@ def dose(
     scene: Values,
     out: Out,
     cache: Cache = None,
+    mni: Mni = False,
     ranges: Annotated[
         bool,
         typer.Option("--ranges", help="Repeat over the HU mappings, the sCT's uncertainty and a positioning error."),
@@ -88,7 +102,13 @@ def dose(
     """Give exposure indices and heating, and write a report as HTML and PDF."""
     with progress_bar() as progress:
         summary = api.dose(
-            out=out, cache=cache, ranges=ranges, position_error_mm=position_error_mm, progress=progress, **scene
+            out=out,
+            cache=cache,
+            mni=mni,
+            ranges=ranges,
+            position_error_mm=position_error_mm,
+            progress=progress,
+            **scene,
         )
     _report(summary, out)
 
@@ -123,10 +143,22 @@ def export(
     say(f"Written to {out}")
 
 
-def transducers() -> None:
-    """List the transducers in the catalogue."""
-    from synct_gui.transducers.catalogue import load_transducer, transducer_names
+@with_options(scene=SCENE | parameters(DriveOptions) | SOLVE)
+def delivered(
+    scene: Values,
+    log: Annotated[Path, typer.Option(help="Brainsight's samples or Localite's triggers.", show_default=False)],
+    out: Out,
+    cache: Cache = None,
+) -> None:
+    """Compare the poses that a navigator recorded with the planned one: the miss, and the pressure at the target."""
+    with progress_bar() as progress:
+        summary = api.delivered(log=log, out=out, cache=cache, progress=progress, **scene)
+    _report(summary, out)
 
-    devices = [load_transducer(name) for name in transducer_names()]
-    rows = [(d.name, f"{d.frequency_khz:g}", f"{d.focal_length_mm:g}", str(len(d.elements))) for d in devices]
-    print_table(("Name", "kHz", "Focal length (mm)", "Elements"), rows, [f"{d.name}: {d.source}" for d in devices])
+
+def targets() -> None:
+    """List the named targets. Add -left or -right to a name."""
+    from synct_gui.planner.atlas import sites
+
+    rows = [(key, site.title, "{:g}, {:g}, {:g}".format(*site.left_mm)) for key, site in sites().items()]
+    print_table(("Name", "Site", "Left, in MNI (mm)"), rows, [f"{key}: {site.source}" for key, site in sites().items()])

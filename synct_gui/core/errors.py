@@ -27,4 +27,4 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{source}: {error}") from None
+        raise type(error)(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None

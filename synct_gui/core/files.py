@@ -101,10 +101,10 @@ def parse_record[Loaded: Record](kind: type[Loaded], text: str | bytes, source: 
         raise InputError(f"{source}: {_describe(error)}") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit_bytes: int = MAX_TEXT_BYTES) -> str:
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a text file.")
+        if path.stat().st_size > limit_bytes:
+            raise InputError(f"{path}: larger than the limit of {limit_bytes // 10**6} MB for a text file.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None

@@ -13,16 +13,17 @@ from PySide6.QtWidgets import (
     QMainWindow,
     QProgressBar,
     QScrollArea,
-    QSplitter,
     QStackedWidget,
     QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 
+from synct_gui.core.volume import Volume
 from synct_gui.gui.actions.documents import Documents
 from synct_gui.gui.actions.menus import Menus
 from synct_gui.gui.dialogs.placements import PlacementDialog
+from synct_gui.gui.panels.arrangement import Arrangement
 from synct_gui.gui.panels.dose import DosePanel
 from synct_gui.gui.panels.metrics import MetricsPanel
 from synct_gui.gui.panels.plan import PlanPanel
@@ -34,6 +35,7 @@ from synct_gui.gui.state.jobs import Worker
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.gui.views.posing import Posing
 from synct_gui.gui.views.viewport import Viewport
+from synct_gui.gui.views.waiting import WaitingView
 from synct_gui.gui.widgets.controls import Align, button, label
 from synct_gui.gui.widgets.theme import apply_theme
 from synct_gui.io.trajectories import format_of
@@ -88,13 +90,11 @@ class MainWindow(QMainWindow):
         posing = Posing(workspace, self.viewport)
         for view in (self.viewport.plotter, *self.slices.views.values(), *self.slices.beams.values()):
             view.installEventFilter(posing)
-        self._splitter = QSplitter(Qt.Orientation.Vertical)
-        self._splitter.addWidget(self.viewport)
-        self._splitter.addWidget(self.slices)
-        self._splitter.setSizes([5600, 4000])
+        self.arrangement, self.waiting = Arrangement(self.viewport, self.slices, display), WaitingView()
         self._pages, self.banner = QStackedWidget(), Banner()
         self._pages.addWidget(self._welcome())
-        self._pages.addWidget(self._splitter)
+        self._pages.addWidget(self.arrangement)
+        self._pages.addWidget(self.waiting)
         self.setCentralWidget(centre := QWidget())
         layout = QVBoxLayout(centre)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -129,6 +129,9 @@ class MainWindow(QMainWindow):
         self.restoreGeometry(settings.value("geometry", QByteArray()))  # type: ignore[arg-type]
         workspace.case_changed.connect(self._show_case)
         workspace.modified_changed.connect(self._show_title)
+        workspace.mni.enable(bool(settings.value("mni", True, bool)))
+        self.documents.mr_read.connect(self._show_waiting)
+        workspace.job.failed.connect(lambda _: self._show_waiting(None))
         workspace.told.connect(self.banner.tell)
         self._show_title()
 
@@ -198,17 +201,24 @@ class MainWindow(QMainWindow):
         self.progress.setValue(round(1000 * fraction))
         self.stage.setText(message)
 
+    def _show_waiting(self, mr: Volume | None) -> None:
+        """An open case stays on screen, since it can still be edited."""
+        if not self.workspace.is_open:
+            self.waiting.show_mr(mr)
+            self._pages.setCurrentIndex(self._pages.indexOf(self.waiting) if mr else 0)
+
     def _show_case(self) -> None:
         self.caption.setText("  " + self.workspace.case.caption)
         for tab in (1, 3):  # sound and heat are simulated only in a head
             self.tabs.setTabEnabled(tab, self.workspace.case.is_head)
-        if self._pages.currentWidget() is not self._splitter:
-            self._pages.setCurrentWidget(self._splitter)
+        if self._pages.currentWidget() is not self.arrangement:
+            self._pages.setCurrentWidget(self.arrangement)
+            self.waiting.show_mr(None)
             for dock in self._docks:
                 dock.show()
                 dock.toggleViewAction().setEnabled(True)
             self.restoreState(self._settings.value("layout", QByteArray()))  # type: ignore[arg-type]
-            self._splitter.restoreState(self._settings.value("splitter", QByteArray()))  # type: ignore[arg-type]
+            self.arrangement.restoreState(self._settings.value("splitter", QByteArray()))  # type: ignore[arg-type]
             self.layout().activate()  # type: ignore[union-attr]
 
     def _show_title(self) -> None:
@@ -230,7 +240,7 @@ class MainWindow(QMainWindow):
         """Files of targets join the open case; anything else is a study, a plan or an image."""
         targets = [path for path in paths if format_of(path) and self.workspace.is_open]
         for path in targets:
-            self.menus.guarded(partial(self.menus.commands.import_targets, path))
+            self.menus.guarded(partial(self.menus.navigation.open_file, path))
         studies = [path for path in paths if (path / INDEX_FILE).is_file()]
         for path in studies:
             self.menus.guarded(partial(self.menus.commands.show_study, path))
@@ -254,7 +264,8 @@ class MainWindow(QMainWindow):
         self._settings.setValue("geometry", self.saveGeometry())
         if self.workspace.is_open:
             self._settings.setValue("layout", self.saveState())
-            self._settings.setValue("splitter", self._splitter.saveState())
+            self.display.set(maximised="")
+            self._settings.setValue("splitter", self.arrangement.saveState())
         self.hide()
         for timer in self.findChildren(QTimer):
             timer.stop()

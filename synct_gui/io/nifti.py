@@ -4,6 +4,8 @@ import gzip
 import json
 import struct
 import zlib
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ ENDINGS = (".nii", ".nii.gz")
 MGH_ENDINGS = (".mgz", ".mgh")
 
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
+_SPACE_NAMES = {1: "Scanner", 2: "Aligned", 3: "Talairach", 4: "MNI-152"}
 _COMMENT_CODE = 6
 _NOTES_MARK = b"synct:"
 _MGH_START = struct.Struct(">7ih")
@@ -44,7 +47,7 @@ def read_nifti(path: Path) -> Scan:
         world_from_voxel = _geometry(image, path)
         require_readable(image.shape, world_from_voxel, path)
         data = np.asanyarray(image.dataobj).reshape(image.shape[:3])
-        return as_scan(Volume(data, world_from_voxel), path, _notes(image))
+        return replace(as_scan(Volume(data, world_from_voxel), path, _notes(image)), spaces=_spaces(image))
     except ImageFileError:
         raise InputError(f"{path}: not a NIfTI image, or one that is cut short within its header.") from None
     except _DAMAGE as error:
@@ -70,6 +73,18 @@ def _geometry(image: Any, path: Path) -> np.ndarray:
     return transforms.affine(_MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)) @ image.affine
 
 
+def _spaces(image: Any) -> dict[str, np.ndarray]:
+    if not isinstance(image, nib.Nifti1Pair):
+        return {}
+    spaces = {}
+    for letter, read in (("S", image.header.get_sform), ("Q", image.header.get_qform)):
+        with suppress(ValueError, HeaderDataError):  # a damaged qform beside a good sform
+            matrix, code = read(coded=True)
+            if code:
+                spaces[f"{letter}:{_SPACE_NAMES.get(int(code), 'Other')}"] = image.affine @ np.linalg.inv(matrix)
+    return spaces
+
+
 def _notes(image: Any) -> dict[str, Any]:
     for extension in getattr(image.header, "extensions", ()):
         if extension.get_code() == _COMMENT_CODE and extension.content.startswith(_NOTES_MARK):
@@ -88,16 +103,14 @@ def beside(path: Path, addition: str, ending: str | None = None) -> Path:
     return path.with_name(path.name[:cut] + addition + (ending or path.name[cut:]))
 
 
-def write_nifti(scan: Scan, path: Path, description: str = "") -> None:
+def write_nifti(scan: Scan, path: Path, description: str = "", space: str = "scanner") -> None:
     """The header is new, so nothing from a scanner's header is carried over."""
     require_nifti_name(path)
     volume = reoriented(scan.volume, scan.stored_axes)
     image = nib.Nifti1Image(volume.data, volume.world_from_voxel)
-    image.set_sform(volume.world_from_voxel, code="scanner")
+    image.set_sform(volume.world_from_voxel, code=space)
     # A qform cannot hold shear, and a reader that prefers it would misplace the image.
-    image.set_qform(
-        volume.world_from_voxel, code="scanner" if volume.grid.squared().matches(volume.grid) else "unknown"
-    )
+    image.set_qform(volume.world_from_voxel, code=space if volume.grid.squared().matches(volume.grid) else "unknown")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description.encode("ascii", "replace")[:79]
     if scan.notes:

@@ -48,6 +48,8 @@ class Scan:
     source: Source | None = None
     file_digest: str = ""
     file_size: int = 0
+    spaces: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """From each of a NIfTI's transforms to the one in use, which is first. They have Brainsight's names."""
 
 
 class NeedsSeries(InputError):

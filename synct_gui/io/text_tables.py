@@ -5,7 +5,7 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -52,7 +52,7 @@ def _plain(heading: str) -> str:
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[TableRow]:
     """`columns` gives the other headings that each column may have. Cells are keyed by the column's own name."""
     names = {_plain(heading): name for name, headings in columns.items() for heading in (name, *headings)}
-    for grid in _sheets(path) if path.suffix.lower() in _SPREADSHEETS else _splittings(path):
+    for grid in grids_in(path):
         rows = list(enumerate(grid, start=1))
         for start, header in rows:
             found = [names.get(_plain(heading)) for heading in header]
@@ -61,6 +61,11 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
                 table = _rows_under(path, found, [(line, row) for line, row in rows[start:] if row != header])
                 return [replace(row, unread=unread) for row in table]
     raise NoHeadings(f"{path}: no row has the headings {', '.join(required)}.")
+
+
+def grids_in(path: Path) -> Iterable[list[list[str]]]:
+    """Each sheet of a workbook, or each way that a text file could be split into cells."""
+    return _sheets(path) if path.suffix.lower() in _SPREADSHEETS else _splittings(path)
 
 
 def _splittings(path: Path) -> Iterator[list[list[str]]]:

@@ -1,9 +1,9 @@
 """Every option of a scene. One that is not given leaves the plan's value, or the usual one."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from synct_gui.options.choices import ActiveRule, Correction, Device, Extent, GridPreset, KWaveSetup, SolverName
 from synct_gui.options.contrasts import Contrast
@@ -11,6 +11,7 @@ from synct_gui.options.declaring import Option, Options, option
 
 Point = tuple[float, float, float]
 Frame = Literal["ct", "mr"]
+DeviceSide = Literal["plus-z", "minus-z"]
 MAX_DURATION_S, MAX_TOTAL_S = 3600.0, 4 * 3600.0
 
 _image, _body, _target, _device, _solver, _drive, _protocol = (
@@ -45,14 +46,25 @@ class PointOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class TargetOptions(PointOptions):
     target_name: str | None = _target(
-        "vim-left, vim-right, mni:X,Y,Z, a label, or one target of the plan or of --targets.", placeholder="NAME"
+        "A name from `synct targets`, mni:X,Y,Z, acpc:X,Y,Z, a label, or a target of the plan or of --targets.",
+        placeholder="NAME",
     )
     targets: Path | None = _target("Targets and poses from Slicer, ITK, Brainsight or Localite.")
     frame: Frame | None = _target("Whose coordinates a file of targets uses, where the two differ.")
-    instrument_offset_mm: float | None = _target("From a Localite instrument's origin to the target.")
+    instrument_offset_mm: float | None = _target("From a tracked instrument's origin to the target.")
+    device_side: DeviceSide | None = _target("Which way an ITK transform's z axis leads to the device, if in doubt.")
+    ac: Point | None = _target("The anterior commissure, for acpc: targets.", placeholder="X Y Z")
+    pc: Point | None = _target("The posterior commissure.", placeholder="X Y Z")
     template: Path | None = _target("Your own T1 template.")
     labels: Path | None = _target("Labels in the template's space.")
     label_names: Path | None = _target("A number and a name on each line.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionOptions(Options):
+    region: Path | None = _target("A mask or an fMRI map, for the share of the focus in it and its mean pressure.")
+    region_space: Literal["mr", "mni"] | None = _target("Its space, unless it has the MR's own grid.")
+    region_threshold: float | None = _target("A map's region is what lies at or above this value.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +75,9 @@ class DeviceOptions(Options):
     frequency_khz: float | None = _device(
         "In place of the transducer's own.", label="Frequency", unit="kHz", limits=(50, 3000)
     )
+    pad_mm: float | None = _device(
+        "A coupling pad between the exit plane and the scalp.", label="Pad", unit="mm", limits=(0, 100)
+    )
     active_rule: ActiveRule | None = _device("Which elements the averages and maps count.", usual=ActiveRule.INCIDENCE)
 
 
@@ -72,7 +87,11 @@ class PoseOptions(Options):
     best_tilt: bool = _device("The tilt within ±10° with the most active elements; for a bowl, the best entry.", False)
     entry: Point | None = _device("Aim through this point.", placeholder="X Y Z")
     standoff_mm: float | None = _device(
-        "Back the device off along its axis.", label="Standoff", unit="mm", limits=(-200, 200), usual=0.0
+        "From the target back to the geometric focus, in place of resting on the scalp.",
+        label="Standoff",
+        unit="mm",
+        limits=(-200, 200),
+        usual=0.0,
     )
     steer: Point | None = _device(
         "Move the electronic focus from the geometric one by this many mm.", placeholder="X Y Z"
@@ -180,8 +199,21 @@ class PlanOptions(PointOptions, DeviceOptions, PoseOptions, SolveOptions, DriveO
     """All that changes how one target is reached."""
 
 
+def _as_in(group: type[Options], name: str) -> Any:
+    """The same option again."""
+    return field(default=None, metadata=next(each.metadata for each in fields(group) if each.name == name))
+
+
 @dataclass(frozen=True, kw_only=True)
-class Scene(Inputs, TargetOptions, PlanOptions, Hardware):
+class WaterOptions(LevelOptions):
+    transducer: str | Path | None = _as_in(DeviceOptions, "transducer")
+    frequency_khz: float | None = _as_in(DeviceOptions, "frequency_khz")
+    depth_mm: float | None = _as_in(PoseOptions, "depth_mm")
+    steer: Point | None = _as_in(PoseOptions, "steer")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene(Inputs, TargetOptions, RegionOptions, PlanOptions, Hardware):
     pass
 
 

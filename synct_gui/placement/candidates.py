@@ -1,4 +1,4 @@
-"""The places where a device could go: all over the scalp, or, for an array, every tilt."""
+"""The places where a device could go: all over the scalp, or, for a dome, every tilt."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from synct_gui.acoustics.response import sphere_radius_mm
-from synct_gui.acoustics.sources.ring_depths import depth_range_mm
+from synct_gui.acoustics.sources.abilities import reach_mm
 from synct_gui.core.errors import InputError
 from synct_gui.core.parallel import parallel_map, spans
-from synct_gui.core.sampling import mask_at
-from synct_gui.core.volume import Volume
-from synct_gui.placement.constraints import in_the_way
 from synct_gui.placement.keep_out import EARS, FACE, SINUSES, Shadow, obstacles
 from synct_gui.placement.search import TILT_LIMIT_DEG
+from synct_gui.placement.seating import FURTHEST_MM, cut_by, last_in, resting_standoff_mm
 from synct_gui.plan.case import Case
 from synct_gui.plan.targets import Plan
 from synct_gui.transducers.pose import rotations_of, tilts_along
@@ -24,9 +22,7 @@ CUTS_HEAD = "cuts the head"
 FEWEST_PLACEMENTS = 2000
 _TRIAL_DIRECTIONS, _MOST_DIRECTIONS = 600, 30_000
 _THICKEST_COVER_MM = 40.0
-_FURTHEST_MM = 200.0
-_STANDOFF_STEP_MM = 0.5
-_ROUGH_POINTS = 48
+_MOST_ELEMENTS_OVER_SCALP = 24_000
 _TILTS_WITHOUT_TABLE = 121
 
 
@@ -42,38 +38,7 @@ class Candidates:
 
 def scalp_mm(case: Case, target_mm: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """How far from the target each axis last leaves the head."""
-    return _last_in(case.reference.anatomy.head, target_mm, axes)
-
-
-def _last_in(mask: Volume, target_mm: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    steps = np.arange(_FURTHEST_MM + 50, -1, -1.0)
-    return steps[mask_at(mask, target_mm + axes[:, None] * steps[:, None]).argmax(axis=1)] + 0.5
-
-
-def _cut(
-    case: Case, target_mm: np.ndarray, rotations: np.ndarray, standoff_mm: np.ndarray, points_mm: np.ndarray
-) -> np.ndarray:
-    """`points_mm` are of the device, in its own frame."""
-    focus_mm = target_mm + standoff_mm[:, None] * rotations[..., 2]
-    return np.asarray(in_the_way(case, focus_mm[:, None] + points_mm @ rotations.transpose(0, 2, 1)).any(axis=1))
-
-
-def least_standoff_mm(case: Case, plan: Plan, rotations: np.ndarray, lowest_mm: float) -> np.ndarray:
-    """At which the device clears the head, in half millimetres. A few of its points find that, and all confirm it."""
-    target_mm, points_mm = np.array(plan.pose.target_mm), plan.transducer.surface_points_mm
-    rough_mm = points_mm[:: max(1, len(points_mm) // _ROUGH_POINTS)]
-    low: np.ndarray = np.full(len(rotations), np.ceil(lowest_mm / _STANDOFF_STEP_MM) - 1)
-    high: np.ndarray = np.full(len(rotations), _FURTHEST_MM / _STANDOFF_STEP_MM)
-    while (high - low > 1).any():
-        middle = np.ceil((low + high) / 2)
-        cut = _cut(case, target_mm, rotations, _STANDOFF_STEP_MM * middle, rough_mm) & (middle < high)
-        low, high = np.where(cut, middle, low), np.where(cut, high, middle)
-    standoff_mm = _STANDOFF_STEP_MM * high
-    doubted: np.ndarray = np.arange(len(rotations))
-    while len(doubted):
-        doubted = doubted[_cut(case, target_mm, rotations[doubted], standoff_mm[doubted], points_mm)]
-        standoff_mm[doubted] += _STANDOFF_STEP_MM
-    return standoff_mm
+    return last_in(case.reference.anatomy.head, target_mm, axes)
 
 
 def _sifted(count: int, faults: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -89,16 +54,19 @@ def _over_scalp(case: Case, plan: Plan, shadows: dict[str, Shadow], count: int) 
     """A ring array rests on the scalp, set to the target's depth. A fixed focus stays on the target if it can."""
     device, target_mm, axes = plan.transducer, np.array(plan.pose.target_mm), all_around(count)
     entry_mm = scalp_mm(case, target_mm, axes)
-    is_face = entry_mm - _last_in(case.reference.anatomy.cavity, target_mm, axes) > _THICKEST_COVER_MM
+    is_face = (
+        entry_mm - np.nan_to_num(last_in(case.reference.anatomy.cavity, target_mm, axes), nan=np.inf)
+        > _THICKEST_COVER_MM
+    )
     face, axes, entry_mm = axes[is_face], axes[~is_face], entry_mm[~is_face]
     tilt_deg = tilts_along(axes)
     rotations = rotations_of(tilt_deg, plan.pose.roll_deg)
-    shallowest_mm, deepest_mm = depth_range_mm(device) if device.steers_depth else (device.exit_plane_mm, np.inf)
-    standoff_mm = least_standoff_mm(case, plan, rotations, shallowest_mm - device.exit_plane_mm)
+    shallowest_mm, deepest_mm = reach_mm(device) if len(device.elements) > 1 else (0, np.inf)
+    standoff_mm = resting_standoff_mm(case, plan, rotations)
     depth_mm = device.exit_plane_mm + standoff_mm
     half_angle_rad = np.arctan2(device.aperture_mm / 2, device.surface_points_mm[:, 2].min() + standoff_mm)
     faults = {name: shadow.falls_within(axes, half_angle_rad) for name, shadow in shadows.items()}
-    left, ruled_out = _sifted(len(axes), faults | {CUTS_HEAD: standoff_mm > _FURTHEST_MM})
+    left, ruled_out = _sifted(len(axes), faults | {CUTS_HEAD: standoff_mm > FURTHEST_MM})
     kept_out = {reason: axes[found] for reason, found in ruled_out.items()}
     if len(face):
         kept_out[FACE] = np.vstack([face, kept_out.get(FACE, face[:0])])
@@ -126,7 +94,7 @@ def _over_tilts(case: Case, plan: Plan, shadows: dict[str, Shadow], count: int) 
         faults[name] = shadows[name].falls_within(near @ rotations.transpose(0, 2, 1), half_angle_rad).any(axis=1)
     parts = spans(len(rotations), 128)
     cut = parallel_map(
-        lambda part: _cut(case, target_mm, rotations[part], standoff_mm[part], device.surface_points_mm), parts
+        lambda part: cut_by(case, target_mm, rotations[part], standoff_mm[part], device.surface_points_mm), parts
     )
     left, ruled_out = _sifted(len(rotations), dict(sorted(faults.items())) | {CUTS_HEAD: np.concatenate(cut)})
     axes = rotations[..., 2]
@@ -142,18 +110,21 @@ def _over_tilts(case: Case, plan: Plan, shadows: dict[str, Shadow], count: int) 
 
 def candidates(case: Case, plan: Plan) -> Candidates:
     target_mm = np.array(plan.pose.target_mm)
-    beside_metal_mm = 3.5 if plan.transducer.is_array else 8.0  # as wide as a simulation's refusal, in any direction
+    beside_metal_mm = 3.5 if plan.transducer.is_dome else 8.0  # as wide as a simulation's refusal, in any direction
     shadows = {
         name: Shadow(points, target_mm)
         for name, points in obstacles(case, plan.keep_out, beside_metal_mm).items()
         if len(points)
     }
-    spread = partial(_over_tilts if plan.transducer.is_array else _over_scalp, case, plan, shadows)
-    is_slow = plan.transducer.is_array and not sphere_radius_mm(plan.transducer)
-    found = spread(count := _TILTS_WITHOUT_TABLE if is_slow else _TRIAL_DIRECTIONS)
-    while 0 < len(found.tilt_deg) < FEWEST_PLACEMENTS and count < _MOST_DIRECTIONS and not is_slow:
-        found = spread(count := min(_MOST_DIRECTIONS, int(1.06 * count * FEWEST_PLACEMENTS / len(found.tilt_deg))))
+    spread = partial(_over_tilts if plan.transducer.is_dome else _over_scalp, case, plan, shadows)
+    is_slow = plan.transducer.is_dome and not sphere_radius_mm(plan.transducer)
+    fewest = FEWEST_PLACEMENTS
+    if not plan.transducer.is_dome:
+        fewest = min(fewest, _MOST_ELEMENTS_OVER_SCALP // len(plan.transducer.elements))
+    found = spread(count := _TILTS_WITHOUT_TABLE if is_slow else min(_TRIAL_DIRECTIONS, 3 * fewest))
+    while 0 < len(found.tilt_deg) < fewest and count < _MOST_DIRECTIONS and not is_slow:
+        found = spread(count := min(_MOST_DIRECTIONS, int(1.06 * count * fewest / len(found.tilt_deg))))
     if not len(found.tilt_deg):
-        advice = " Switch off the elements that they concern." if plan.transducer.is_array else ""
+        advice = " Switch off the elements that they concern." if plan.transducer.is_dome else ""
         raise InputError(f"Every placement is ruled out, by: {', '.join(found.kept_out)}.{advice}")
     return found

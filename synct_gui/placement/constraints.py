@@ -10,6 +10,8 @@ from synct_gui.core.transforms import describe_point
 from synct_gui.plan.case import Case
 from synct_gui.transducers.pose import Placement
 
+SCALP_GIVES_MM = 3.0
+
 
 def require_in_head(case: Case, point_mm: ArrayLike, name: str = "target") -> None:
     anatomy = case.reference.anatomy
@@ -32,4 +34,9 @@ def in_the_way(case: Case, points_mm: np.ndarray) -> np.ndarray:
 
 
 def cuts_head(case: Case, placement: Placement) -> bool:
-    return bool(in_the_way(case, placement.surface_points_mm()).any())
+    """A housing or a pad may press the scalp in a little."""
+    device, points_mm = placement.transducer, placement.surface_points_mm()
+    if device.housing or device.pad_mm:
+        pressed_mm = device.face_points_mm + (0, 0, SCALP_GIVES_MM)
+        points_mm = np.vstack([points_mm, transforms.apply(placement.pose.world_from_device, pressed_mm)])
+    return bool(in_the_way(case, points_mm).any())

@@ -27,7 +27,7 @@ def transfers_of(
     follows a shift with its steering, so that only its elements' places over the skull change.
     """
     own, target_mm = response.transducer.elements, response.field.aim_mm
-    if response.transducer.is_array:
+    if response.transducer.is_dome:
         moved = own.apex_mm @ turn.T + shift_mm
         moved /= np.linalg.norm(moved, axis=1, keepdims=True)
         return response.from_directions(

@@ -35,7 +35,7 @@ def _world_from_mni(anatomy: Anatomy) -> np.ndarray:
     return transforms.affine(linear, points_mm.mean(axis=0) - linear @ _CAVITY_MM)
 
 
-def _on_balls(balls: Sequence[Ball]) -> np.ndarray:
+def on_balls(balls: Sequence[Ball]) -> np.ndarray:
     surfaces = [
         ball.centre_mm
         + ball.radius_mm * all_around(12 + int(4 * np.pi * (ball.radius_mm / _BALL_POINTS_APART_MM) ** 2))
@@ -75,9 +75,9 @@ def obstacles(case: Case, painted: Sequence[Ball], beside_metal_mm: float) -> di
     """Points, by what they are. Air counts where either skull has it."""
     around = beside_metal_mm * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
     return {
-        PAINTED: _on_balls(painted),
+        PAINTED: on_balls(painted),
         METAL: (case.metal_mm[:, None] + around).reshape(-1, 3),
-        **{name: _on_balls(balls) for name, balls in organs(case.reference.anatomy).items()},
+        **{name: on_balls(balls) for name, balls in organs(case.reference.anatomy).items()},
         SINUSES: np.vstack([_air_in_skull(skull.anatomy) for skull in case.skulls.values()]),
         FACE: np.vstack([_below_vault(skull.anatomy) for skull in case.skulls.values()]),
     }

@@ -9,6 +9,8 @@ import numpy as np
 from synct_gui.core.errors import InputError
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.placement.constraints import cuts_head, require_in_head
+from synct_gui.placement.keep_out import Shadow, on_balls, organs
+from synct_gui.placement.seating import contact_of, seated
 from synct_gui.plan.case import Case
 from synct_gui.plan.targets import Plan
 from synct_gui.rays.metrics import RayMetrics
@@ -19,7 +21,7 @@ TILT_LIMIT_DEG = 10
 _ENTRIES = Spiral(count=250, element_diameter_mm=1, half_angle_deg=100)
 _HALF_AROUND = Spiral(count=150, element_diameter_mm=1)
 _FURTHEST_STANDOFF_MM = 128
-_DEPTH_WORTH_ALL_RAYS_MM = 200
+_DEPTH_WORTH_ALL_RAYS_MM, _GAP_WORTH_ALL_RAYS_MM = 200, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +37,13 @@ class Search:
 
 def _trace(case: Case, plan: Plan, pose: Pose) -> RayMetrics:
     return case.skulls[case.planning_kind].tracer.trace(
-        Placement(plan.transducer, pose, plan.elements_off), plan.rays, quick=plan.transducer.is_array
+        Placement(plan.transducer, pose, plan.elements_off), plan.rays, quick=plan.transducer.is_dome
     )
 
 
 def best_pose(case: Case, plan: Plan, progress: Progress = SILENT) -> Search:
     require_in_head(case, plan.pose.target_mm)
-    return (_best_tilt if plan.transducer.is_array and case.is_head else _best_entry)(case, plan, progress)
+    return (_best_tilt if plan.transducer.is_dome and case.is_head else _best_entry)(case, plan, progress)
 
 
 def _best_tilt(case: Case, plan: Plan, progress: Progress) -> Search:
@@ -75,6 +77,8 @@ def _best_tilt(case: Case, plan: Plan, progress: Progress) -> Search:
 
 def _backed_off(case: Case, plan: Plan, pose: Pose) -> Pose | None:
     """The least standoff, to a millimetre, at which the device clears the head."""
+    if pose.on_scalp or pose.focus_on_target:
+        return seated(case, plan.changed(pose=pose.changed(on_scalp=True))).pose
 
     def clear(standoff_mm: int) -> bool:
         return not cuts_head(case, Placement(plan.transducer, pose.changed(standoff_mm=standoff_mm)))
@@ -88,11 +92,17 @@ def _backed_off(case: Case, plan: Plan, pose: Pose) -> Pose | None:
     return pose.changed(standoff_mm=high)
 
 
+def _eyes_and_ears(case: Case, plan: Plan) -> list[Shadow]:
+    target_mm = np.array(plan.pose.target_mm)
+    return [Shadow(on_balls(balls), target_mm) for balls in organs(case.reference.anatomy).values()]
+
+
 def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
-    """Prefers many active rays, none through air, a square hit, a short path and a focus on the target."""
+    """Prefers active rays, none through air, a square hit, a short path, a flush seat and a focus on the target."""
     directions = (
         _ENTRIES.directions() if case.is_head else np.vstack([_HALF_AROUND.directions() * side for side in (1, -1)])
     )
+    spared = _eyes_and_ears(case, plan) if case.is_head and plan.transducer.rests_on_scalp else []
     poses: list[Pose | None] = []
     active, scores = np.full(len(directions), np.nan), np.full(len(directions), -np.inf)
     for index, direction in enumerate(directions):
@@ -103,13 +113,19 @@ def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
             active[index] = rays.active.sum()
             incidence = np.nan_to_num(rays.incidence_deg, nan=90).mean() / 90
             depth_mm = np.nan_to_num(np.linalg.norm(rays.outer_mm - pose.target_mm, axis=1)).mean()
+            placement = Placement(plan.transducer, pose)
+            short_mm = abs(placement.target_depth_mm - placement.focus_depth_mm)
             scores[index] = (
                 rays.active.mean()
                 - 2 * rays.crosses_air.mean()
                 - incidence
                 - depth_mm / _DEPTH_WORTH_ALL_RAYS_MM
-                - 3 * pose.standoff_mm / plan.transducer.focal_length_mm
+                - 3 * short_mm / plan.transducer.focal_length_mm
             )
+            if pose.on_scalp:
+                half_angle_rad = np.arctan2(plan.transducer.aperture_mm / 2, placement.target_depth_mm)
+                scores[index] -= contact_of(case, placement).axial_gap_mm / _GAP_WORTH_ALL_RAYS_MM
+                scores[index] -= sum(shadow.falls_within(direction, half_angle_rad) for shadow in spared)
     if not (best := poses[scores.argmax()]):
         raise InputError("The transducer cuts the skin from every direction.")
     from_vertex_deg = np.degrees(np.arccos(directions[:, 2:]))

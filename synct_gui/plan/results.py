@@ -10,6 +10,7 @@ import numpy as np
 
 from synct_gui.acoustics.simulation import Corrections, Simulation
 from synct_gui.acoustics.sources.free_field import FreeField, in_water
+from synct_gui.core import transforms
 from synct_gui.core.revision import revision
 from synct_gui.plan.case import RCT, SCT, Case
 from synct_gui.plan.targets import Plan
@@ -31,7 +32,7 @@ _HEAT_CODE = (*_WAVE_CODE, "thermal/*.py", "planner/dosing.py")
 
 
 def _placed(case: Case, plan: Plan) -> tuple:
-    return case.key, plan.transducer, plan.pose, sorted(plan.elements_off)
+    return case.key, plan.transducer, plan.pose.geometry, sorted(plan.elements_off)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +70,28 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
+class Contact:
+    """Distances are along the axis, from the scalp to the face of the pad. They are negative where that cuts it."""
+
+    gap_mm: float
+    """The least."""
+    where_mm: np.ndarray
+    """On the scalp."""
+    axial_gap_mm: float
+    entry_mm: np.ndarray
+    """Where the axis meets the scalp."""
+
+    @property
+    def is_pressed(self) -> bool:
+        """By more than the scalp's place is known to."""
+        return self.gap_mm < -0.75
+
+
+@dataclass(frozen=True, eq=False)
 class RayResult(Result):
     skulls: dict[str, RayMetrics]
+    contact: Contact | None = None
+    """A dome has none."""
 
     code = _RAY_CODE
 
@@ -207,12 +228,47 @@ class PlacementResult(Result):
         return case.key, plan.transducer, place, sorted(plan.elements_off), plan.solve, plan.drive
 
     def pose(self, index: int = 0) -> Pose:
-        return self.plan.pose.changed(
+        device, depth_mm = self.plan.transducer, float(self.depth_mm[index])
+        pose = self.plan.pose.changed(
             tilt_deg=tuple(self.tilt_deg[index].tolist()),
             standoff_mm=float(self.standoff_mm[index]),
             steer_mm=(0, 0, 0),
-            depth_mm=float(self.depth_mm[index]) if self.plan.transducer.steers_depth else None,
+            depth_mm=depth_mm if device.steers_depth else None,
+            on_scalp=device.rests_on_scalp,
+            focus_on_target=device.rests_on_scalp,
         )
+        if device.is_array and not device.is_dome:
+            return pose.changed(steer_mm=transforms.as_point((device.exit_plane_mm - depth_mm) * pose.axis + 0))
+        return pose
+
+
+@dataclass(frozen=True)
+class Miss:
+    """One recorded pose, against the planned one."""
+
+    name: str
+    device_miss_mm: float
+    """At the middle of the exit plane."""
+    angle_deg: float
+    target_miss_mm: float
+    """At the target's depth. The next two are its parts, across the beam and along it."""
+    across_mm: float
+    deeper_mm: float
+    target_pressure_pa: dict[str, float]
+    """At the planned target, in each skull."""
+
+
+@dataclass(frozen=True, eq=False)
+class DeliveryResult(Result):
+    target_pressure_pa: dict[str, float]
+    """In the planned pose."""
+    misses: tuple[Miss, ...]
+
+    code = (*_WAVE_CODE, "planner/live.py", "planner/delivering.py")
+
+    @classmethod
+    def inputs(cls, case: Case, plan: Plan) -> tuple:
+        return *FieldResult.inputs(case, plan), plan.deliveries
 
 
 Solved = FieldResult | CorrectionResult | DoseResult

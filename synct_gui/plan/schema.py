@@ -11,8 +11,9 @@ from synct_gui.core.files import Record
 from synct_gui.core.transforms import Point
 from synct_gui.options.choices import Correction
 from synct_gui.plan.library import ImageMark
+from synct_gui.plan.region import Region
 from synct_gui.plan.results import Variation
-from synct_gui.plan.targets import Ball, Plan, PlanSet
+from synct_gui.plan.targets import Ball, Delivery, Plan, PlanSet
 from synct_gui.rays.settings import RaySettings
 from synct_gui.thermal.indices import Indices
 from synct_gui.thermal.protocol import Protocol
@@ -33,6 +34,8 @@ class StoredTarget(Record):
     solve: SolveSettings
     protocol: Protocol
     keep_out: tuple[Ball, ...] = ()
+    region: Region | None = None
+    deliveries: tuple[Delivery, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan) -> "StoredTarget":

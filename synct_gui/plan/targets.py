@@ -13,13 +13,14 @@ from synct_gui.acoustics.settings import DriveSettings, SolveSettings
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import Record
+from synct_gui.plan.region import Region
 from synct_gui.rays.settings import RaySettings
 from synct_gui.thermal.protocol import Protocol
 from synct_gui.transducers.catalogue import load_transducer
 from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.transducer import Transducer
 
-MAX_TARGETS, MAX_BALLS = 500, 2000
+MAX_TARGETS, MAX_BALLS, MAX_DELIVERIES = 500, 2000, 2000
 
 
 def new_id() -> str:
@@ -29,6 +30,15 @@ def new_id() -> str:
 class Ball(Record):
     centre_mm: transforms.Point
     radius_mm: float = Field(gt=0, le=100)
+
+
+class Delivery(Record):
+    name: str = Field(max_length=80)
+    exit: Pose
+    """The device's axes, with the middle of its exit plane in place of a target."""
+
+    def moved(self, new_from_old: np.ndarray) -> Delivery:
+        return self.changed(exit=self.exit.moved(new_from_old))
 
 
 class Plan(Record):
@@ -46,6 +56,9 @@ class Plan(Record):
     protocol: Protocol = Protocol()
     keep_out: tuple[Ball, ...] = Field(default=(), max_length=MAX_BALLS)
     """What the user has painted for placements to avoid."""
+    region: Region | None = None
+    deliveries: tuple[Delivery, ...] = Field(default=(), max_length=MAX_DELIVERIES)
+    """Where a navigator recorded the device while this target was sonicated."""
 
     @property
     def placement(self) -> Placement:
@@ -53,21 +66,45 @@ class Plan(Record):
 
     def recorded(self) -> dict[str, Any]:
         """Every setting, as JSON."""
-        return self.model_dump(mode="json", exclude={"id"}) | {"elements_off": sorted(self.elements_off)}
+        return self.model_dump(mode="json", exclude={"id", "region", "deliveries"}) | {
+            "elements_off": sorted(self.elements_off),
+            "region_sha256": self.region and self.region.mask.digest,
+        }
 
     def moved(self, new_from_old: np.ndarray) -> Plan:
         keep_out = [
             ball.changed(centre_mm=transforms.as_point(transforms.apply(new_from_old, ball.centre_mm)))
             for ball in self.keep_out
         ]
-        return self.changed(pose=self.pose.moved(new_from_old), keep_out=keep_out)
+        return self.changed(
+            pose=self.pose.moved(new_from_old),
+            keep_out=keep_out,
+            region=self.region and self.region.moved(new_from_old),
+            deliveries=[delivery.moved(new_from_old) for delivery in self.deliveries],
+        )
+
+    def at_another_target(self, name: str, pose: Pose) -> Plan:
+        """With this one's device and settings."""
+        return self.changed(name=name[:80], pose=pose, region=None, deliveries=())
 
     def with_transducer(self, transducer: Transducer) -> Plan:
-        """Elements stay off, and a depth stays set, only if they are still the same elements."""
-        same = transducer.layout == self.transducer.layout
-        if same:
-            return self.changed(transducer=transducer)
-        return self.changed(transducer=transducer, elements_off=frozenset(), pose=self.pose.changed(depth_mm=None))
+        """Other elements start afresh, all on and unsteered, and on the scalp if the device is made for that."""
+        drive, pose = self.drive, self.pose
+        if transducer.calibration and drive.level == DriveSettings().level:
+            drive = drive.at_level("free_field_isppa_w_cm2", transducer.calibration.isppa_w_cm2)
+        if transducer.layout == self.transducer.layout:
+            return self.changed(transducer=transducer, drive=drive)
+        standoff_mm = 0 if pose.on_scalp else pose.standoff_mm
+        follows = transducer.rests_on_scalp and not standoff_mm
+        stays_steered = transducer.is_dome and not pose.focus_on_target
+        pose = pose.changed(
+            standoff_mm=standoff_mm,
+            steer_mm=pose.steer_mm if stays_steered else (0, 0, 0),
+            depth_mm=None,
+            on_scalp=follows,
+            focus_on_target=follows,
+        )
+        return self.changed(transducer=transducer, elements_off=frozenset(), pose=pose, drive=drive)
 
 
 class PlanSet(Record):

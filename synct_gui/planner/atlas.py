@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from synct_gui.core import morphology, transforms
 from synct_gui.core.cache import ArrayCache
 from synct_gui.core.errors import InputError
-from synct_gui.core.files import Record, read_text, resource
+from synct_gui.core.files import Record, load_record, read_text, resource
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.revision import revision
 from synct_gui.core.sampling import coarsened, mask_at
@@ -23,11 +24,15 @@ from synct_gui.io.reading import read_scan
 from synct_gui.io.text_tables import NoHeadings, parse_number, read_table
 from synct_gui.plan.case import Case
 
-MNI_TARGETS_MM = {"vim-left": (-15.0, -17.5, 0.0), "vim-right": (15.0, -17.5, 0.0)}
+# Colin27's commissures, by the raters of the AFIDs project (Lau et al. 2019).
+_AC_MM, _PC_MM = (0.5, 4.0, -5.9), (0.3, -23.2, -3.7)
+_COMMISSURES_APART_MM = (15.0, 40.0)
 _NAME_COLUMNS = {"number": ("label", "index", "id", "value"), "name": ("label name", "region", "structure")}
 _SPACING_MM = 2.0
 _DURA_MM = 2.0
 _SHAPE_DEPTH_MM = 30.0
+_FITS = ArrayCache()
+"""A fit takes seconds, and its matrix no memory to speak of."""
 
 
 class Atlas(Record):
@@ -37,18 +42,72 @@ class Atlas(Record):
     labels: Path | None = None
     label_names: Path | None = None
     """A number and a name on each line, as FreeSurfer, ITK-SNAP, Slicer and MRIcron keep them."""
+    ac: Point | None = None
+    pc: Point | None = None
+    """The commissures in the plan's frame, in place of the template's."""
+
+
+class Site(Record):
+    title: str
+    left_mm: Point
+    right_mm: Point
+    source: str
+
+
+class _Sites(Record):
+    sites: dict[str, Site]
+
+
+@cache
+def sites() -> dict[str, Site]:
+    return load_record(_Sites, "atlas", "sites").sites
+
+
+def named_points_mm() -> dict[str, Point]:
+    """In MNI space."""
+    return {f"{key}-{side}": getattr(site, f"{side}_mm") for key, site in sites().items() for side in ("left", "right")}
+
+
+def _coordinates(name: str, prefix: str) -> Point | None:
+    """Of a name such as mni:1,2,3."""
+    found = re.fullmatch(rf"{prefix}[\s:(]*(.*?)[\s)]*", name.strip(), re.IGNORECASE)
+    if not found or len(parts := re.split(r"[\s,;]+", found[1])) != 3:
+        return None
+    return transforms.as_point([parse_number(part, name) for part in parts])
+
+
+def _acpc_point(name: str, atlas: Atlas) -> Point | None:
+    point = None if atlas.labels else _coordinates(name, "ac-?pc")
+    if (atlas.ac is None) != (atlas.pc is None) or (atlas.ac and not point) or (point and atlas.template):
+        raise InputError("--ac and --pc go together, with a target such as acpc:-12,-3,-4 and no template.")
+    return point
+
+
+def _from_commissures(point: Point, world_from_mni: np.ndarray, atlas: Atlas) -> np.ndarray:
+    """`point` is to the right of, in front of and above their middle, in the subject's own millimetres."""
+    ac_mm, pc_mm = np.array([atlas.ac, atlas.pc]) if atlas.ac else transforms.apply(world_from_mni, [_AC_MM, _PC_MM])
+    apart_mm = float(np.linalg.norm(ac_mm - pc_mm))
+    is_plausible = _COMMISSURES_APART_MM[0] <= apart_mm <= _COMMISSURES_APART_MM[1]
+    if atlas.ac and not (is_plausible and (ac_mm - pc_mm) @ transforms.unit(world_from_mni[:3, 1]) > 0.7 * apart_mm):
+        raise InputError(f"The AC must lie about 25 mm in front of the PC. These are {apart_mm:.0f} mm apart.")
+    forward, midplane_normal = (ac_mm - pc_mm) / apart_mm, np.linalg.inv(world_from_mni)[0, :3]
+    up = transforms.unit(np.cross(midplane_normal, forward))
+    return (ac_mm + pc_mm) / 2 + np.array(point) @ [np.cross(forward, up), forward, up]
 
 
 def template_point(name: str, atlas: Atlas) -> Point:
-    """For a built-in name, `mni:X,Y,Z`, or a label's name or number."""
+    """For a built-in name, `mni:X,Y,Z`, `acpc:X,Y,Z`, or a label's name or number."""
     if atlas.labels:
         return _label_centre(name, atlas.labels, atlas.label_names)
-    if name.casefold() in MNI_TARGETS_MM:
-        return MNI_TARGETS_MM[name.casefold()]
-    if name.casefold().startswith("mni") and len(parts := re.split(r"[\s,;]+", name[3:].strip(" :()"))) == 3:
-        return transforms.as_point([parse_number(part, name) for part in parts])
+    words = re.split(r"[\s_-]+", name.strip().casefold())
+    for key in ("-".join(words), "-".join(words[::-1])):
+        if key in named_points_mm():
+            return named_points_mm()[key]
+    if point := _coordinates(name, "mni") or _acpc_point(name, atlas):
+        return point
     raise InputError(
-        f"There is no target called {name}. Use {', '.join(MNI_TARGETS_MM)} or mni:X,Y,Z, or give labels of your own."
+        f"There is no target called {name}. Use one of {', '.join(sites())}, with -left or -right; mni:X,Y,Z; "
+        "acpc:X,Y,Z; or labels of your own."
     )
 
 
@@ -90,28 +149,34 @@ def _label_centre(name: str, labels_path: Path, names_path: Path | None) -> Poin
     return transforms.as_point(labels.grid.to_world(np.argwhere(mask).mean(axis=0)))
 
 
-def atlas_target(
-    case: Case, name: str, atlas: Atlas = Atlas(), cache: ArrayCache | None = None, progress: Progress = SILENT
-) -> Point:
+def atlas_target(case: Case, name: str, atlas: Atlas = Atlas(), progress: Progress = SILENT) -> Point:
     point = template_point(name, atlas)
     if not case.is_head:
         raise InputError(f"{name} is a target in the brain, and this is no head. Give the target's coordinates.")
-    subject = case.mr.volume if case.mr else case.reference.anatomy.hu
-    template = read_scan(atlas.template or resource("samples", "colin27.nii.gz")).volume
-    found = (cache or ArrayCache()).get(
-        lambda: {"matrix": _register(case, template, atlas, progress)},
-        revision("imaging/*.py", "planner/atlas.py"),
-        subject.digest,
-        template.digest,
-    )
-    world_from_template = case.world_from_mr @ found["matrix"] if case.mr else found["matrix"]
-    target = transforms.apply(world_from_template, point)
+    is_acpc = _acpc_point(name, atlas) is not None
+    matrix = world_from_template(case, atlas, progress)
+    target = _from_commissures(point, matrix, atlas) if is_acpc else transforms.apply(matrix, point)
     if not mask_at(case.reference.anatomy.body, target):
         raise InputError(
             f"{name} falls outside this skull, at {transforms.describe_point(target)}. Check the coordinates and the "
             "template."
         )
     return transforms.as_point(target.round(2))
+
+
+def world_from_template(case: Case, atlas: Atlas = Atlas(), progress: Progress = SILENT) -> np.ndarray:
+    """By default, from MNI space."""
+    if not case.is_head:
+        raise InputError("MNI space is a brain's, and this is no head.")
+    subject = case.mr.volume if case.mr else case.reference.anatomy.hu
+    template = read_scan(atlas.template or resource("samples", "colin27.nii.gz")).volume
+    found = _FITS.get(
+        lambda: {"matrix": _register(case, template, atlas, progress)},
+        revision("imaging/*.py", "planner/atlas.py"),
+        subject.digest,
+        template.digest,
+    )
+    return case.world_from_mr @ found["matrix"] if case.mr else found["matrix"]
 
 
 def _register(case: Case, template: Volume, atlas: Atlas, progress: Progress) -> np.ndarray:

@@ -20,7 +20,7 @@ from synct_gui.plan.case import SCT, SKULL_NAMES, Case, Head, Skull
 from synct_gui.plan.results import AS_PLANNED, Dose, DoseResult, Variation
 from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
-from synct_gui.planner.simulating import forecast, problem_of, simulate, simulator_of
+from synct_gui.planner.simulating import forecast, simulate, simulator_of
 from synct_gui.thermal.heating import heat_head
 from synct_gui.thermal.indices import exposure_indices
 from synct_gui.tissue.mapping import load_mapping
@@ -58,7 +58,7 @@ def dose(
 ) -> DoseResult:
     require_dosable(plan)
     fields = simulate(case, plan, store, progress.part(0, 0.6), hardware)
-    free = free_field(problem_of(case, plan, case.planning_kind), drive.uncorrected(plan.placement))
+    free = free_field(plan.placement, drive.uncorrected(plan.placement))
     parts = progress.part(0.6, 1, "Heating").each(SKULL_NAMES[kind] for kind in case.skulls)
     skulls = {
         kind: _dose(skull, plan, fields.as_treated[kind], free, part)

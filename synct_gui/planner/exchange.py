@@ -1,6 +1,6 @@
-"""What goes to and comes from other programs."""
+"""Skulls and their metrics for other programs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,53 +9,10 @@ import numpy as np
 
 from synct_gui.core.errors import InputError
 from synct_gui.core.progress import SILENT, Progress
-from synct_gui.io.trajectories import Trajectory, read_trajectories, write_trajectories
-from synct_gui.options.groups import Frame
 from synct_gui.plan.case import SCT, SKULL_NAMES, Case
 from synct_gui.plan.results import RayResult
-from synct_gui.plan.targets import Plan, with_distinct_names
 from synct_gui.planner.synthetic_ct import save_sct, uncertainty_path
 from synct_gui.reports import kranion
-
-
-def frames_differ(case: Case) -> bool:
-    return not np.allclose(case.world_from_mr, np.eye(4), atol=1e-6)
-
-
-def _world_from(case: Case, frame: Frame | None, path: Path) -> np.ndarray:
-    """A navigator usually holds the MR while the plan is on the CT, so where they differ there is no safe default."""
-    if frame is None and frames_differ(case):
-        raise InputError(
-            f"{path}: the MR was registered to the CT, so say whose coordinates this file uses: --frame ct or "
-            "--frame mr."
-        )
-    return case.world_from_mr if frame == "mr" else np.eye(4)
-
-
-def import_targets(
-    case: Case, like: Plan, path: Path, frame: Frame | None = None, instrument_offset_mm: float | None = None
-) -> tuple[Plan, ...]:
-    """Each gets the transducer and the settings of `like`."""
-    trajectories, world_from_file = read_trajectories(path, instrument_offset_mm), _world_from(case, frame, path)
-    pose = like.pose.changed(steer_mm=(0, 0, 0))
-    plans = (
-        like.changed(name=t.name.strip()[:80] or "Target", pose=pose.placed(world_from_file @ t.world_from_target))
-        for t in trajectories
-    )
-    return with_distinct_names(tuple(plans))
-
-
-def export_targets(case: Case, plans: Sequence[Plan], path: Path, frame: Frame | None = None) -> None:
-    file_from_world = np.linalg.inv(_world_from(case, frame, path))
-    trajectories = [
-        Trajectory(
-            plan.name,
-            file_from_world @ plan.pose.world_from_target,
-            max(1.0, plan.transducer.focal_length_mm + plan.pose.standoff_mm),
-        )
-        for plan in plans
-    ]
-    write_trajectories(trajectories, path)
 
 
 def export_kranion(rays: RayResult, folder: Path) -> None:

@@ -22,6 +22,7 @@ from synct_gui.plan.case import SKULL_NAMES, Case, Skull
 from synct_gui.plan.results import CorrectionResult, RayResult
 from synct_gui.plan.targets import Plan
 from synct_gui.planner import simulating
+from synct_gui.transducers.pose import Placement
 
 _TABLE_SHARE = 0.15
 
@@ -98,8 +99,8 @@ def solve_responses(
     )
 
 
-def _require_over_vault(skull: Skull, plan: Plan, floor_mm: float) -> None:
-    placement, aim_mm = plan.placement, plan.pose.aim_mm
+def require_over_vault(skull: Skull, placement: Placement, floor_mm: float) -> None:
+    aim_mm = placement.pose.aim_mm
     origins_mm = placement.rays.origin_mm[placement.switched_on[placement.rays.element]]
     ways_mm = aim_mm + (origins_mm[origins_mm[:, 2] < floor_mm, None] - aim_mm) * np.linspace(0, 1, 60)[:, None]
     if mask_at(skull.anatomy.body, ways_mm[ways_mm[..., 2] < floor_mm]).any():
@@ -110,10 +111,10 @@ def live(rays: RayResult, responses: Responses) -> CorrectionResult:
     case, plan = rays.case, rays.plan
     placement = plan.placement
     simulating.require_solvable(case, plan)
-    pressure_pa = drive.source_pressure_pa(simulating.problem_of(case, plan, case.planning_kind), plan.drive)
+    pressure_pa = drive.source_pressure_pa(plan.placement, plan.drive)
     found = {}
     for kind, response in responses.skulls.items():
-        _require_over_vault(case.skulls[kind], plan, response.field.floor_mm)
+        require_over_vault(case.skulls[kind], placement, response.field.floor_mm)
         transfers = response.transfers(placement.elements)
         found[kind] = Corrections.of(placement, transfers, simulating.advances_s(rays, kind), pressure_pa)
     return CorrectionResult(case, plan, simulating.solve_notes(rays), simulating.at_wanted_level(found, case, plan))

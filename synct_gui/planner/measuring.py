@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from synct_gui.acoustics.sources.abilities import reach_mm
 from synct_gui.core.sampling import mask_at
-from synct_gui.core.transforms import Point
+from synct_gui.core.transforms import Point, describe_point
 from synct_gui.placement.constraints import cuts_head, require_in_head
+from synct_gui.placement.seating import contact_of
 from synct_gui.plan.case import RCT, SCT, SKULL_NAMES, Case
 from synct_gui.plan.results import RayResult
 from synct_gui.plan.targets import Plan
@@ -14,8 +16,9 @@ from synct_gui.rays.blur import blurred_sdr_interval
 from synct_gui.rays.metal import rays_meeting
 from synct_gui.rays.metrics import RayMetrics
 from synct_gui.sct.calibration import UNCALIBRATED, Margins
+from synct_gui.transducers.pose import Placement
 
-_ON_METAL_MM = 5.0
+_ON_METAL_MM, _ON_TARGET_MM = 5.0, 0.5
 
 
 def _with_intervals(metrics: RayMetrics, margins: Margins) -> RayMetrics:
@@ -32,6 +35,25 @@ def _in_cavity(case: Case, point_mm: Point) -> bool:
     anatomy = case.reference.anatomy
     on_metal = len(case.metal_mm) and np.linalg.norm(case.metal_mm - point_mm, axis=1).min() < _ON_METAL_MM
     return bool(mask_at(anatomy.body if on_metal else anatomy.cavity, point_mm))
+
+
+def describe_cut(case: Case, placement: Placement) -> str:
+    text = f"The transducer cuts the {case.noun}"
+    if placement.transducer.is_dome or not (placement.transducer.housing or placement.transducer.pad_mm):
+        return text
+    contact = contact_of(case, placement)
+    return f"{text} by {-contact.gap_mm:.1f} mm, at {describe_point(contact.where_mm)}"
+
+
+def _depth_notes(placement: Placement) -> list[str]:
+    device, short_mm = placement.transducer, placement.target_depth_mm - placement.focus_depth_mm
+    if not device.rests_on_scalp or abs(short_mm) < _ON_TARGET_MM:
+        return []
+    nearest_mm, deepest_mm = reach_mm(device)
+    note = f"The focus is set {abs(short_mm):.1f} mm {'short of' if short_mm > 0 else 'beyond'} the target"
+    if not nearest_mm <= placement.target_depth_mm <= deepest_mm:
+        note += f", which lies {placement.target_depth_mm:.1f} mm from the exit plane and out of {device.name}'s reach"
+    return [f"{note}."]
 
 
 def measure(case: Case, plan: Plan) -> RayResult:
@@ -53,11 +75,12 @@ def measure(case: Case, plan: Plan) -> RayResult:
         skulls[RCT] = replace(skulls[RCT], crosses_metal=met)
         notes.insert(0, f"Rays that cross metal: {met.sum()}. Move the device, or switch those elements off.")
     if cuts_head(case, placement):
-        notes.insert(0, f"The transducer cuts the {case.noun}. Back it off or tilt it.")
+        notes.insert(0, f"{describe_cut(case, placement)}. Back it off or tilt it.")
+    notes += _depth_notes(placement)
     if case.is_head and not _in_cavity(case, plan.pose.target_mm):
         notes.append("The target is outside the cranial cavity.")
     if through_air := [
         f"{count} in the {SKULL_NAMES[kind]}" for kind, m in skulls.items() if (count := m.crosses_air.sum())
     ]:
         notes.append(f"Rays that cross air: {' and '.join(through_air)}.")
-    return RayResult(case, plan, notes, skulls)
+    return RayResult(case, plan, notes, skulls, None if plan.transducer.is_dome else contact_of(case, placement))

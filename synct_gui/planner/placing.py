@@ -3,7 +3,7 @@
 import numpy as np
 
 from synct_gui.acoustics.sources import drive
-from synct_gui.acoustics.sources.ring_depths import drive_for_depth
+from synct_gui.acoustics.sources.ring_depths import axial_pressures, drive_for_depth
 from synct_gui.core.cache import ArrayCache
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.options.choices import Correction
@@ -35,7 +35,13 @@ def _drives(skull: Skull, plan: Plan, found: Candidates, transfers: np.ndarray, 
     device, placement, correction = plan.transducer, plan.placement, plan.drive.correction
     if correction is Correction.TIME_REVERSAL:
         return drive.time_reversed(placement, transfers)
-    drives = placement.switched_on * (drive_for_depth(device, found.depth_mm) if device.steers_depth else 1)
+    if device.is_dome or len(device.elements) == 1:
+        drives = placement.switched_on * 1.0
+    elif device.steers_depth and correction is Correction.NONE:
+        drives = placement.switched_on * drive_for_depth(device, found.depth_mm)
+    else:
+        depth_mm = found.depth_mm if correction is Correction.NONE else device.exit_plane_mm + found.standoff_mm
+        drives = drive.time_reversed(placement, axial_pressures(device, depth_mm).T)
     if correction is Correction.RAY and len(device.elements) > 1:
         return drives * _ray_phasors(skull, plan, found, progress)
     return drives
@@ -53,7 +59,7 @@ def rank_placements(
     require_in_head(case, plan.pose.target_mm)
     simulating.require_solvable_head(case, np.array(plan.pose.target_mm))
     drive.uncorrected(plan.placement)
-    pressure_pa = drive.source_pressure_pa(simulating.problem_of(case, plan, case.planning_kind), plan.drive)
+    pressure_pa = drive.source_pressure_pa(plan.placement, plan.drive)
     aimed = plan.changed(pose=plan.pose.changed(steer_mm=(0, 0, 0)))
     found = candidates(case, aimed)
     responses = solve_responses(case, aimed, cache, hardware, progress.part(0.02, 0.85)).skulls

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from synct_gui.acoustics.sources.abilities import require_frequency, require_possible
 from synct_gui.acoustics.sources.ring_depths import drive_for_depth
 from synct_gui.core.errors import InputError
 from synct_gui.core.progress import SILENT, Progress
@@ -12,6 +13,7 @@ from synct_gui.options.declaring import Options
 from synct_gui.options.groups import LevelOptions, PlanOptions, ProtocolOptions, SolveOptions
 from synct_gui.placement.constraints import require_in_head
 from synct_gui.placement.search import best_pose
+from synct_gui.placement.seating import seated
 from synct_gui.plan.case import Case
 from synct_gui.plan.targets import Plan
 from synct_gui.planner.measuring import measure
@@ -51,6 +53,20 @@ def _wants_inactive_off(options: PlanOptions) -> bool:
     return (options.elements_off or "").strip().casefold() == _INACTIVE
 
 
+def _no_longer_following(options: PlanOptions, is_new_device: bool) -> dict[str, Any]:
+    """What is given outright no longer follows the scalp or the target."""
+    pose: dict[str, Any] = {}
+    if options.standoff_mm is not None:
+        pose["on_scalp"] = False
+    if options.steer is not None:
+        pose |= {"focus_on_target": False, "depth_mm": None}
+    if options.depth_mm is not None:
+        pose |= {"focus_on_target": False, "steer_mm": (0, 0, 0)}
+    if is_new_device and (options.standoff_mm is not None or options.steer is not None):  # as a bare bowl is placed
+        pose |= {"on_scalp": False, "focus_on_target": False}
+    return pose
+
+
 def applied(options: PlanOptions, plan: Plan | None = None) -> Plan:
     """All but the entry, the best tilt and inactive elements, which depend on where the target turns out to be."""
     if (options.tilt is not None) + options.best_tilt + (options.entry is not None) > 1:
@@ -58,21 +74,20 @@ def applied(options: PlanOptions, plan: Plan | None = None) -> Plan:
     if len(levels := options.given(LevelOptions)) > 1:
         raise InputError(f"Set the drive in only one way, not by {' and '.join(levels)}.")
     plan = plan or Plan(pose=Pose(target_mm=(0, 0, 0)))
+    layout = plan.transducer.layout
     if options.transducer:
         plan = plan.with_transducer(load_transducer(options.transducer, options.frequency_khz))
+    is_new_device = plan.transducer.layout != layout
     solve = ({"ppw": None} if options.grid else {}) | options.given(SolveOptions)
     if options.mapping:
         solve["mapping"] = load_mapping(options.mapping)
     drive = plan.drive.changed(**_of(options, "correction"))
     pose = {_POSE_FIELDS[name]: value for name, value in _of(options, *_POSE_FIELDS).items()}
-    if options.steer is not None:
-        pose = {"depth_mm": None} | pose
-    if options.depth_mm is not None:
-        pose = {"steer_mm": (0, 0, 0), "standoff_mm": options.depth_mm - plan.transducer.exit_plane_mm} | pose
+    pose = _no_longer_following(options, is_new_device) | pose
     listed = None if _wants_inactive_off(options) else options.elements_off
     plan = plan.changed(
         pose=plan.pose.changed(**pose),
-        transducer=plan.transducer.changed(**_of(options, "frequency_khz")),
+        transducer=plan.transducer.changed(**_of(options, "frequency_khz", "pad_mm")),
         elements_off=plan.elements_off if listed is None else parse_elements(listed),
         rays=plan.rays.changed(**_of(options, "active_rule")),
         solve=plan.solve.changed(**solve),
@@ -81,19 +96,25 @@ def applied(options: PlanOptions, plan: Plan | None = None) -> Plan:
     )
     if options.kwave_setup and plan.solve.solver is not SolverName.KWAVE:
         raise InputError("--kwave-setup applies only with --solver kwave.")
-    if (depth_mm := plan.placement.pose.depth_mm) is not None:  # the placement checks the elements
+    require_frequency(plan.transducer)
+    if (depth_mm := plan.placement.pose.depth_mm) is not None and not plan.pose.focus_on_target:
         drive_for_depth(plan.transducer, depth_mm)
     return plan
 
 
 def aimed(options: PlanOptions, case: Case, plan: Plan, progress: Progress = SILENT) -> Plan:
     """With every option, on this case."""
-    plan = applied(options, plan)
+    before, plan = plan.placement, applied(options, plan)
     require_in_head(case, plan.pose.target_mm)
     if options.entry:
         plan = plan.changed(pose=plan.pose.through(options.entry))
     if options.best_tilt:
         plan = plan.changed(pose=best_pose(case, plan, progress.part(0, 1, "Finding the best pose")).best)
+    if options.steer is not None:  # it is along the world's axes, whatever tilt was found
+        plan = plan.changed(pose=plan.pose.changed(steer_mm=options.steer))
+    plan = seated(case, plan)
+    if plan.placement != before:  # an old plan that holds what no device can do still opens
+        require_possible(plan.placement)
     return with_inactive_off(case, plan) if _wants_inactive_off(options) else plan
 
 

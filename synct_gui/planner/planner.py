@@ -10,24 +10,38 @@ from typing import Any
 
 import numpy as np
 
+from synct_gui.acoustics.sources.abilities import require_possible
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import require_writable
 from synct_gui.core.progress import SILENT, Progress
-from synct_gui.options.groups import Hardware, PlanOptions, Scene
+from synct_gui.options.groups import Frame, Hardware, PlanOptions, RegionOptions, Scene
 from synct_gui.placement.constraints import require_in_head
+from synct_gui.placement.seating import seated
 from synct_gui.plan.case import RCT, Case
 from synct_gui.plan.file import PLAN_ENDING, write_plan
-from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, PlacementResult, RayResult, Result, Solved
+from synct_gui.plan.results import (
+    CorrectionResult,
+    DeliveryResult,
+    DoseResult,
+    FieldResult,
+    PlacementResult,
+    RayResult,
+    Result,
+    Solved,
+)
 from synct_gui.plan.store import Store
 from synct_gui.plan.targets import Plan, PlanSet
 from synct_gui.planner import dosing, simulating
-from synct_gui.planner.atlas import atlas_target
+from synct_gui.planner.atlas import atlas_target, world_from_template
 from synct_gui.planner.cases import CaseBuilder
+from synct_gui.planner.delivering import compare_deliveries
 from synct_gui.planner.live import Responses, live, solve_responses
 from synct_gui.planner.measuring import measure
+from synct_gui.planner.navigation import with_deliveries
 from synct_gui.planner.placing import rank_placements
 from synct_gui.planner.plan_files import require_nothing_lost
 from synct_gui.planner.plan_options import aimed
+from synct_gui.planner.regions import read_region
 from synct_gui.planner.scenes import load_scene
 from synct_gui.reports import summaries
 from synct_gui.reports.staging import results_folder
@@ -113,8 +127,12 @@ class Planner:
     def edit(self, change: Callable[[PlanSet], PlanSet]) -> None:
         """Change the targets in any way. A change that is refused leaves them as they were."""
         plans = change(self.plans)
-        plans.current.placement  # noqa: B018 - checks the elements
         require_in_head(self.case, plans.current.pose.target_mm)
+        before = {plan.id: plan.placement for plan in self.plans.plans}
+        for plan in plans.plans:
+            if plan.placement != before.get(plan.id):
+                plans = plans.with_changed(plan := seated(self.case, plan))
+                require_possible(plan.placement)
         self.plans = plans
 
     def add_target(self, name: str, *, progress: Progress = SILENT, **options: Any) -> None:
@@ -125,8 +143,9 @@ class Planner:
         if name.casefold() in map(str.casefold, self.names):
             raise InputError(f"There is a target called {name} already.")
         if options.get("target") is None:
-            options["target"] = atlas_target(self.case, name, cache=self.store.solves, progress=progress)
-        plan = self._plan(None, options, progress).changed(name=name)
+            options["target"] = atlas_target(self.case, name, progress=progress)
+        plan = self._plan(None, options, progress)
+        plan = plan.at_another_target(name, plan.pose).changed(name=name)
         self.edit(lambda plans: plans.added(plan))
 
     def change(self, name: str | None = None, *, progress: Progress = SILENT, **options: Any) -> None:
@@ -157,6 +176,32 @@ class Planner:
         elif len(before.skulls) == 2 and before.mr and case.mr and before.mr.volume.digest == case.mr.volume.digest:
             case = case.realigned(before.world_from_mr)  # with any nudges
         self.case = case
+        self.plans = self.plans.changed(plans=[seated(case, plan) for plan in self.plans.plans])
+
+    def world_from_mni(self, progress: Progress = SILENT) -> np.ndarray:
+        """The affine fit of Colin27 to this head."""
+        return world_from_template(self.case, progress=progress)
+
+    def load_region(
+        self,
+        file: File,
+        name: str | None = None,
+        *,
+        space: str | None = None,
+        threshold: float | None = None,
+        progress: Progress = SILENT,
+    ) -> None:
+        """Give a target a mask, or a map at a threshold. `space` is mr or mni."""
+        options = RegionOptions.checked(region=file, region_space=space, region_threshold=threshold)
+        region = read_region(self.case, options, lambda: self.world_from_mni(progress))
+        self.plans = self.plans.with_changed(self.target(name).changed(region=region))
+
+    def load_deliveries(
+        self, file: File, *, frame: Frame | None = None, instrument_offset_mm: float | None = None
+    ) -> None:
+        """Attach the poses in a navigator's log to the targets that they were meant for."""
+        plans = with_deliveries(self.case, self.plans.plans, Path(file), frame, instrument_offset_mm)
+        self.plans = self.plans.changed(plans=plans)
 
     def _plan(self, name: str | None, options: dict[str, Any], progress: Progress) -> Plan:
         plan = self.target(name)
@@ -219,6 +264,16 @@ class Planner:
             self.case, self._plan(name, options, progress), self.store.solves, self.hardware, progress
         )
 
+    def deliveries(self, name: str | None = None, *, progress: Progress = SILENT) -> DeliveryResult:
+        """How far each recorded pose was off, and the pressure that the planned target got from it."""
+        plan = self.target(name)
+        if not plan.deliveries:
+            raise InputError(f"No recorded pose belongs to {plan.name}. Read a navigator's log first.")
+        planned = self.live(name, progress=progress.part(0, 0.5 if plan.pose.aims_off_target else 0.95))
+        unsteered = plan.changed(pose=plan.pose.changed(steer_mm=(0, 0, 0)))
+        responses = self._responses_for(unsteered, progress.part(0.5, 0.95))
+        return compare_deliveries(planned, responses, progress.part(0.95, 1))
+
     def dose(
         self,
         name: str | None = None,
@@ -252,13 +307,22 @@ class Planner:
 
     @staticmethod
     def write(
-        result: Result, out: File, *, metric: str = "sdr", rms: bool = False, progress: Progress = SILENT
+        result: Result,
+        out: File,
+        *,
+        metric: str = "sdr",
+        rms: bool = False,
+        mni: bool = False,
+        progress: Progress = SILENT,
     ) -> None:
-        """Write a result's files to a folder, as its command does."""
+        """Write a result's files to a folder, as its command does. With `mni`, its fields are in that space too."""
+        from synct_gui.reports.field_files import write_in_mni
         from synct_gui.reports.folders import write_result
 
         with results_folder(Path(out)) as staged:
             write_result(result, _rays_of(result), staged, progress, metric=metric, rms=rms)
+            if mni and isinstance(result, FieldResult | DoseResult):
+                write_in_mni(result, world_from_template(result.case), staged)
 
     def contents(self) -> Contents:
         return Contents(self.case, self.plans, self.store.worth_saving(self.case, self.plans.plans))

@@ -13,10 +13,10 @@ from synct_gui.core.sampling import resample
 from synct_gui.imaging.modality import read_ct, read_mr
 from synct_gui.imaging.posture import Posture, posed_ct, register_posture
 from synct_gui.imaging.registration import register_rigid
+from synct_gui.io.navigators.itk import itk_text
 from synct_gui.io.nifti import beside, write_nifti
 from synct_gui.io.reading import read_labels, read_scan
 from synct_gui.io.scan import BODY_NOTE, SLICE_NOTE, Scan
-from synct_gui.io.trajectories import itk_text
 
 
 def register_files(moving_path: Path, fixed_path: Path, out: Path, progress: Progress = SILENT) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 from synct_gui.core.errors import InputError, naming
 from synct_gui.core.files import require_writable
 from synct_gui.core.progress import Progress
-from synct_gui.options.groups import Hardware, Scene
+from synct_gui.options.groups import Frame, Hardware, Scene
 from synct_gui.plan.results import Result
 from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
@@ -53,6 +53,17 @@ class Run:
         self.planner = Planner.of(loaded.case, loaded.plans, loaded.results, store, hardware)
         self.planner.path, self._asked = path, loaded.asked
         self._several = len(self._asked) > 1
+
+    def load_deliveries(self, log: Path, frame: Frame | None, instrument_offset_mm: float | None) -> None:
+        """Only the targets that get a pose are run."""
+        planner, asked = self.planner, {plan.id for plan in self._asked}
+        planner.load_deliveries(log, frame=frame, instrument_offset_mm=instrument_offset_mm)
+        self._asked = tuple(plan for plan in planner.plans.plans if plan.id in asked and plan.deliveries)
+        if not self._asked:
+            raise InputError(f"{log}: all of its poses belong to other targets of the plan.")
+        self._several = len(self._asked) > 1
+        if not planner.target().deliveries:
+            planner.choose(self._asked[0].name)
 
     def _blaming(self, plan: Plan) -> AbstractContextManager:
         return naming(f"Target {plan.name} (--target-name runs just one)") if self._several else nullcontext()

@@ -11,16 +11,22 @@ from synct_gui.options.declaring import flag_of
 from synct_gui.options.groups import Inputs, Scene
 from synct_gui.plan.case import Case
 from synct_gui.plan.targets import Plan, PlanSet
-from synct_gui.planner.atlas import Atlas, atlas_target, template_point
+from synct_gui.planner.atlas import Atlas, atlas_target, template_point, world_from_template
 from synct_gui.planner.cases import CaseBuilder
-from synct_gui.planner.exchange import import_targets
+from synct_gui.planner.navigation import import_targets
 from synct_gui.planner.plan_files import OpenPlan, open_plan
 from synct_gui.planner.plan_options import aimed, applied
+from synct_gui.planner.regions import read_region
 from synct_gui.transducers.catalogue import load_transducer
 from synct_gui.transducers.pose import Pose
 
 _NEEDS = {
     "instrument_offset_mm": "targets",
+    "device_side": "targets",
+    "region_space": "region",
+    "region_threshold": "region",
+    "ac": "target_name",
+    "pc": "target_name",
     "template": "target_name",
     "labels": "target_name",
     "label_names": "labels",
@@ -42,11 +48,15 @@ def first_plan(case: Case) -> Plan:
 
 
 def _atlas(scene: Scene) -> Atlas:
-    return Atlas(template=scene.template, labels=scene.labels, label_names=scene.label_names)
+    return Atlas(template=scene.template, labels=scene.labels, label_names=scene.label_names, ac=scene.ac, pc=scene.pc)
+
+
+def _names_a_target(path: Path | None, scene: Scene) -> bool:
+    return bool(path or scene.target or scene.target_name or scene.targets or scene.lesion)
 
 
 def require_target(path: Path | None, scene: Scene) -> None:
-    if not (path or scene.target or scene.target_name or scene.targets or scene.lesion):
+    if not (_names_a_target(path, scene) or scene.region):
         raise InputError("No target was given. Add --target X Y Z, or --target-name vim-left.")
 
 
@@ -91,6 +101,13 @@ def load_scene(
         opened = OpenPlan(case, PlanSet(plans=(first_plan(case),)), [])
     plans, asked = _with_targets(opened, scene, bool(path), progress.part(0.85, 0.95, "Registering the template"))
     asked = asked or (plans.plans if whole_plan else (plans.current,))
+    if scene.region:
+        region = read_region(
+            opened.case, scene, lambda: world_from_template(opened.case, progress=progress.part(0.95, 0.95))
+        )
+        asked = tuple(plan.changed(region=region) for plan in asked)
+        if not _names_a_target(path, scene):
+            asked = (asked[0].changed(pose=asked[0].pose.changed(target_mm=transforms.as_point(region.centre_mm))),)
     changed = []
     for plan, share in zip(asked, progress.part(0.95, 1).each("" for _ in asked), strict=True):
         with naming(f"Target {plan.name}") if len(asked) > 1 else nullcontext():
@@ -105,7 +122,8 @@ def _with_targets(
     """The targets, and those of them that the scene picks out. A new point joins a saved plan, under a new name."""
     case, plans, name = opened.case, opened.plans, scene.target_name
     if scene.targets:
-        imported = import_targets(case, plans.current, scene.targets, scene.frame, scene.instrument_offset_mm)
+        like = applied(scene, plans.current)
+        imported = import_targets(case, like, scene.targets, scene.frame, scene.instrument_offset_mm, scene.device_side)
         plans = plans.added(*imported) if is_saved else PlanSet.checked(plans=imported)
         if not name:
             return plans, plans.plans[-len(imported) :]
@@ -113,11 +131,11 @@ def _with_targets(
     if name and (scene.targets or known):
         plans = plans.choosing(name)
     elif name:
-        target_mm = atlas_target(case, name, _atlas(scene), None, progress)
-        named = plans.current.changed(name=name[:80], pose=plans.current.pose.changed(target_mm=target_mm))
+        target_mm = atlas_target(case, name, _atlas(scene), progress)
+        named = plans.current.at_another_target(name, plans.current.pose.changed(target_mm=target_mm))
         plans = plans.added(named) if is_saved else plans.with_current(named)
     elif not (is_saved and scene.target):
         return plans, ()
     elif scene.target != plans.current.pose.target_mm:
-        plans = plans.added(plans.current.changed(name="Target"))
+        plans = plans.added(plans.current.at_another_target("Target", plans.current.pose))
     return plans, (plans.current,)

@@ -8,6 +8,7 @@ from synct_gui.acoustics.preview import Preview, preview_focus
 from synct_gui.acoustics.problem import Problem
 from synct_gui.acoustics.simulation import Corrections, Simulator, make_solver, require_fit
 from synct_gui.acoustics.sources import drive
+from synct_gui.acoustics.sources.abilities import require_possible
 from synct_gui.core.errors import InputError
 from synct_gui.core.progress import SILENT, Progress, describe_duration
 from synct_gui.core.sampling import mask_at
@@ -19,7 +20,7 @@ from synct_gui.plan.case import RCT, SCT, SKULL_NAMES, Case
 from synct_gui.plan.results import CorrectionResult, FieldResult, RayResult
 from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
-from synct_gui.planner.measuring import measure
+from synct_gui.planner.measuring import describe_cut, measure
 from synct_gui.planner.plan_options import describe_elements
 from synct_gui.rays.metal import rays_meeting
 
@@ -78,9 +79,10 @@ def require_solvable(case: Case, plan: Plan) -> None:
         require_in_head(case, plan.pose.target_mm)
         require_in_head(case, plan.pose.aim_mm, "steered focus")
     require_solvable_head(case, plan.pose.aim_mm)
+    require_possible(plan.placement)
     drive.uncorrected(plan.placement)
     if cuts_head(case, plan.placement):
-        raise InputError("The transducer cuts the head, so it cannot be simulated. Back it off or tilt it.")
+        raise InputError(f"{describe_cut(case, plan.placement)}, so it cannot be simulated. Back it off or tilt it.")
     if len(case.metal_mm) and (met := rays_meeting(case.metal_mm, plan.placement)).any():
         elements = describe_elements(plan.placement.rays.element[met])
         advice = f", or switch off elements {elements}" if plan.transducer.is_array and not met.all() else ""
@@ -113,7 +115,7 @@ def preview(rays: RayResult) -> dict[str, Preview]:
     previews = {}
     for kind, metrics in rays.skulls.items() if rays.case.is_head else ():
         problem, settings = problem_of(rays.case, rays.plan, kind), rays.plan.drive
-        pressure_pa = drive.source_pressure_pa(problem, settings)
+        pressure_pa = drive.source_pressure_pa(problem.placement, settings)
         previews[kind] = preview_focus(
             problem, metrics.outer_mm, metrics.normal, advances_s(rays, kind), settings.correction, pressure_pa
         )
@@ -134,9 +136,14 @@ def _simulator(rays: RayResult, kind: str, store: Store, hardware: Hardware) -> 
 
 def solve_notes(rays: RayResult) -> list[str]:
     notes = list(rays.notes)
-    if count := rays.driven_but_inactive.sum():
+    if rays.plan.transducer.is_array and (count := rays.driven_but_inactive.sum()):
         notes.append(f"Inactive elements that are driven too: {count}.")
     notes.append(rays.plan.solve.treatment_of_air)
+    if rays.plan.pose.aims_off_target:
+        aim = describe_point(rays.plan.pose.aim_mm)
+        notes.append(
+            f"The focus is steered off the target, to {aim}. Corrections and a wanted pressure are for that point."
+        )
     if rays.plan.drive.target_pressure_pa and len(rays.skulls) == 2:
         notes.append("The drive's level was solved on the sCT, and the rCT gets the same.")
     return notes
@@ -179,10 +186,7 @@ def simulate(
     if plan.drive.target_pressure_pa:
         factor = plan.drive.target_pressure_pa / planning.focus.at_aim
     else:
-        factor = (
-            drive.source_pressure_pa(problem_of(case, plan, case.planning_kind), plan.drive)
-            / planning.source_pressure_pa
-        )
+        factor = drive.source_pressure_pa(plan.placement, plan.drive) / planning.source_pressure_pa
     return replace(result.scaled(factor), case=case, plan=plan, notes=solve_notes(rays))
 
 

@@ -14,6 +14,7 @@ from synct_gui.plan.results import AS_PLANNED, DoseResult
 from synct_gui.reports import summaries
 from synct_gui.reports.document import RESEARCH_ONLY, Block, Picture, Report, Section, Table, listed, versions
 from synct_gui.reports.quantities import QUANTITIES, range_key
+from synct_gui.reports.rows import HEADINGS, columns_of, device_rows
 from synct_gui.reports.summaries import Summary
 from synct_gui.thermal import indices
 from synct_gui.tissue.thermal import TISSUES, thermal_properties
@@ -88,11 +89,12 @@ def _device(result: DoseResult, summary: Summary) -> list[Section]:
     plan, free, planning = result.plan, result.free_field, summary[result.case.planning_kind]
     device, pose, protocol = plan.transducer, plan.pose, plan.protocol
 
-    steering = (
-        f"A depth of {pose.depth_mm:g} mm from the exit plane"
-        if pose.depth_mm
-        else f"{describe_point(pose.steer_mm)} mm"
-    )
+    steering = "None"
+    if pose.depth_mm:
+        steering = f"Dial a depth of {pose.depth_mm:g} mm from the exit plane"
+    elif pose.is_steered:
+        steering = f"{describe_point(pose.steer_mm)} mm, to {describe_point(pose.aim_mm)}"
+    tank = device.calibration
 
     def widths(values: tuple[float, ...]) -> str:
         return " × ".join(f"{value:.1f}" for value in values) + " mm (across, across, along)"
@@ -100,11 +102,14 @@ def _device(result: DoseResult, summary: Summary) -> list[Section]:
     groups: dict[str, dict[str, object]] = {
         "Transducer and drive system": {
             "Transducer": f"{device.name}. {device.source}",
+            "Calibration": f"Serial number {tank.serial or 'not given'}, measured on {tank.date}" if tank else "None",
             "Elements on": f"{plan.placement.switched_on.sum()} of {len(device.elements)}",
             "Aperture, focal length": f"{device.aperture_mm:.1f} mm, {device.focal_length_mm:g} mm",
             "Amplifier, matching and coupling": "Not modelled: add these to your protocol. The coupling is water.",
             "Target (RAS)": f"{plan.name} at {describe_point(pose.target_mm)} mm",
             "Tilt, standoff": f"{pose.tilt_deg[0]:.1f}°, {pose.tilt_deg[1]:.1f}°; {pose.standoff_mm:g} mm",
+            "Coupling pad": f"{device.pad_mm:g} mm",
+            **dict(device_rows(summary)),
         },
         "Drive settings": {
             "Frequency": f"{device.frequency_khz:g} kHz",
@@ -132,25 +137,31 @@ def _device(result: DoseResult, summary: Summary) -> list[Section]:
 
 
 def _in_place(result: DoseResult, summary: Summary, folder: Path) -> list[Section]:
-    pressures = {
+    aim = "steered focus" if result.plan.pose.aims_off_target else "target"
+    pressures: dict[str, Any] = {
         "Peak pressure amplitude in the brain (kPa)": lambda s: s["peak_pressure_pa"] / 1e3,
         "Its place (RAS mm)": lambda s: describe_point(s["peak_position_mm"]),
-        "Pressure at the target (kPa)": lambda s: s["target_pressure_pa"] / 1e3,
-        "Focal shift (mm)": lambda s: s["focal_shift_mm"],
+        f"Pressure at the {aim} (kPa)": lambda s: s["target_pressure_pa"] / 1e3,
+        f"From the peak to the {aim} (mm)": lambda s: s["focal_shift_mm"],
+        **{
+            each.label: lambda s, key=key, each=each: each.text(s[key])
+            for key, each in QUANTITIES.items()
+            if key.startswith(("own_target", "region")) and key in summary[result.case.planning_kind]
+        },
         "−6 dB volume (mm³)": lambda s: s["focal_volume_mm3"],
         "MI, transcranial": lambda s: s["mechanical_index"],
         "MI in water": lambda s: s["mechanical_index_water"],
         "MI in water, derated by 0.3 dB/cm/MHz": lambda s: s["mechanical_index_derated"],
         "Cranial thermal index, by the beam at the skull": lambda s: s["thermal_index_cranial"],
         "Cranial thermal index, by the aperture": lambda s: s["thermal_index_cranial_water"],
-        "Rise at the target (°C)": lambda s: s["target_temperature_rise_c"],
+        f"Rise at the {aim} (°C)": lambda s: s["target_temperature_rise_c"],
     }
     intensities = {
         "ISPPA in water (W/cm²)": lambda s: s["isppa_water_w_cm2"],
         "ISPTA in water (W/cm²)": lambda s: s["ispta_water_w_cm2"],
         "ISPPA in the brain (W/cm²)": lambda s: s["isppa_w_cm2"],
         "ISPTA in the brain (W/cm²)": lambda s: s["ispta_w_cm2"],
-        "Pulse-average intensity at the target (W/cm²)": lambda s: s["isppa_target_w_cm2"],
+        f"Pulse-average intensity at the {aim} (W/cm²)": lambda s: s["isppa_target_w_cm2"],
     }
     treated = summaries.merged(summary, {kind: field.summary() for kind, field in result.fields.as_treated.items()})
     caption, errors = "", []
@@ -216,7 +227,7 @@ def _methods(result: DoseResult) -> list[Block]:
 
 def dose_report(result: DoseResult, summary: Summary, rays: Sequence[Sequence[str]], folder: Path) -> Report:
     """`rays` are the rows of the ray metrics' table, and `folder` holds the pictures."""
-    origin = summaries.provenance(result)
+    origin, columns = summaries.provenance(result), columns_of(result.skulls)
     recorded = {
         "Versions": ", ".join(f"{name} {number}" for name, number in versions().items()),
         **{f"{SKULL_NAMES.get(role, 'MR')} voxels, SHA-256": digest for role, digest in origin["image_sha256"].items()},
@@ -238,7 +249,7 @@ def dose_report(result: DoseResult, summary: Summary, rays: Sequence[Sequence[st
             Section(
                 "Skull and elements",
                 [
-                    Table(("", "rCT", "sCT", "sCT − rCT"), rays),
+                    Table([HEADINGS[c] for c in columns], [[row[c] for c in columns] for row in rays]),
                     Picture(folder / "element_map.png", "Seen from behind the transducer."),
                 ],
             ),

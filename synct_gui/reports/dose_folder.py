@@ -57,6 +57,6 @@ def write_dose(result: DoseResult, rays: RayResult, folder: Path, progress: Prog
         tables.write_csv([row | tables.labels(case) for row in rows], folder / "ranges.csv")
     measured = summaries.ray_summary(rays)
     summary = summaries.merged(measured, summaries.dose_summary(result))
-    report = dose_report(result, summary, table_rows(measured), folder)
+    report = dose_report(result, summary, table_rows(measured, result.plan), folder)
     write_html(report, folder / "report.html")
     write_pdf(report, folder / "report.pdf")

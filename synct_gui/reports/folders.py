@@ -11,8 +11,17 @@ from synct_gui.io.nifti import write_nifti
 from synct_gui.io.scan import Scan
 from synct_gui.options.choices import Correction
 from synct_gui.plan.case import RCT, SCT
-from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, PlacementResult, RayResult, Result
+from synct_gui.plan.results import (
+    CorrectionResult,
+    DeliveryResult,
+    DoseResult,
+    FieldResult,
+    PlacementResult,
+    RayResult,
+    Result,
+)
 from synct_gui.reports import meshes, summaries, tables
+from synct_gui.reports.deliveries import delivery_records
 from synct_gui.reports.field_files import write_fields, write_phase_errors
 from synct_gui.reports.figures import images as image_figures
 from synct_gui.reports.figures import plans as figures
@@ -40,6 +49,10 @@ def write_result(
         _write_corrections(result, folder)
     elif isinstance(result, PlacementResult):
         write_placements(result, folder)
+    elif isinstance(result, DeliveryResult):
+        tables.write_csv(
+            [row | tables.labels(result.case) for row in delivery_records(result)], folder / "deliveries.csv"
+        )
     else:
         _write_rays(rays, folder, metric)
     summaries.write_json(summaries.whole(result, rays), folder / SUMMARY_FILE)

@@ -38,7 +38,7 @@ def _figure(result: PlacementResult) -> Figure:
     axes.set(
         title=f"{len(result.score_pa)} placements of {result.plan.transducer.name}; the best is ringed".replace("$", "")
     )
-    if result.plan.transducer.is_array:
+    if result.plan.transducer.is_dome:
         axes.set(xlabel="Tilt about x (°)", ylabel="Tilt about y (°)")
     else:
         axes.set_axis_off()

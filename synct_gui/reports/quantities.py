@@ -37,6 +37,7 @@ QUANTITIES = {
     "sdr_interval": Quantity("SDR, 90% interval", 2),
     "thickness_mm": Quantity("Thickness (mm)", 2),
     "thickness_interval_mm": Quantity("Thickness, 90%", 1),
+    "incidence_deg": Quantity("Incidence (°)", 1),
     "active_elements": Quantity("Active, under 20°", 0),
     "active_elements_kranion": Quantity("Active, Kranion", 0),
     "inactive_elements_driven": Quantity("Inactive, but driven", 0),
@@ -49,8 +50,12 @@ QUANTITIES = {
     "peak_pressure_pa": _pressure("Peak"),
     "target_pressure_pa": _pressure("Target"),
     "focal_shift_mm": Quantity("Focal shift (mm)", 2),
+    "own_target_pressure_pa": _pressure("Target itself"),
+    "own_target_to_peak_mm": Quantity("Peak to target (mm)", 2),
     "focal_volume_mm3": Quantity("Focal volume (mm³)", 1, relative=True),
     "focal_distance_mm": Quantity("Peak distance (mm)", 2),
+    "region_focus_percent": Quantity("Focus in region (%)", 0),
+    "region_mean_pressure_pa": _pressure("Mean in region"),
     "delivered_target_pressure_pa": _pressure("Delivered"),
     "delivered_percent": Quantity("Delivered (% of rCT's)", 0),
     "delivered_focal_shift_mm": Quantity("Delivered shift (mm)", 2),
@@ -64,6 +69,32 @@ QUANTITIES = {
     **{f"cem43.{tissue}": Quantity(f"CEM43 in {tissue}", 3) for tissue in TISSUES},
 }
 """By their keys in a summary, where a dot leads into a dictionary. Tables list them in this order."""
+WHEN_STEERED = {
+    "estimated_target_pressure_pa": "Steered focus, estimate (kPa)",
+    "live_target_pressure_pa": "Steered focus, live (kPa)",
+    "target_pressure_pa": "Steered focus (kPa)",
+    "focal_shift_mm": "Peak to steered focus (mm)",
+}
+"""Labels for a focus that is steered off its target."""
+OF_ELEMENTS = ("active_elements", "active_elements_kranion", "element_overlap_percent")
+"""They count rays, which under a bowl are no elements."""
+DEVICE_QUANTITIES = {
+    "depth_mm": Quantity("Depth to dial (mm)", 1),
+    "target_depth_mm": Quantity("Exit plane to target (mm)", 1),
+    "gap_mm": Quantity("Gap, least (mm)", 1),
+    "axial_gap_mm": Quantity("Gap on the axis (mm)", 1),
+}
+WATER_QUANTITIES = {
+    "depth_mm": Quantity("Set to (mm)", 1),
+    "peak_depth_mm": Quantity("Peak (mm from the exit plane)", 1),
+    "centre_depth_mm": Quantity("Middle of the −3 dB span (mm)", 1),
+    "length_3db_mm": Quantity("Length, −3 dB (mm)", 1),
+    "width_3db_mm": Quantity("Width, −3 dB (mm)", 1),
+    "peak_pressure_pa": _pressure("Highest pressure"),
+    "isppa_w_cm2": Quantity("ISPPA (W/cm²)", 1),
+    "source_pressure_pa": _pressure("Surface"),
+    "acoustic_power_w": Quantity("Power (W)", 2),
+}
 IMAGE_QUANTITIES = {
     "mae_hu": Quantity("Mean absolute difference (HU)", 1),
     "mean_difference_hu": Quantity("Mean difference (HU)", 1),

@@ -1,14 +1,26 @@
 """A summary as the rows of a table that sets the two skulls side by side."""
 
+from collections.abc import Collection
 from typing import Any
 
 from synct_gui.comparison.results import percent_difference
 from synct_gui.plan.case import RCT, SCT
-from synct_gui.reports.quantities import IMAGE_QUANTITIES, QUANTITIES, THRESHOLD, Quantity, range_key
+from synct_gui.plan.targets import Plan
+from synct_gui.reports.quantities import (
+    DEVICE_QUANTITIES,
+    IMAGE_QUANTITIES,
+    OF_ELEMENTS,
+    QUANTITIES,
+    THRESHOLD,
+    WHEN_STEERED,
+    Quantity,
+    range_key,
+)
 from synct_gui.reports.summaries import Summary
 
 Row = tuple[str, str, str, str]
 """A label; and the rCT's figure, the sCT's and their difference."""
+HEADINGS: Row = ("", "rCT", "sCT", "sCT − rCT")
 
 
 def value_of(values: Any, key: str) -> Any:
@@ -44,8 +56,25 @@ def _cells(summary: Summary, key: str, quantity: Quantity) -> tuple[str, str, st
     return real, synthetic, difference
 
 
-def table_rows(summary: Summary) -> list[Row]:
-    return [(each.label, *cells) for key, each in QUANTITIES.items() if (cells := _cells(summary, key, each))]
+def table_rows(summary: Summary, plan: Plan) -> list[Row]:
+    hidden = ("incidence_deg",) if plan.transducer.is_array else OF_ELEMENTS
+    labels = WHEN_STEERED if plan.pose.aims_off_target else {}
+    shown = {key: each for key, each in QUANTITIES.items() if key not in hidden}
+    return [
+        (labels.get(key, each.label), *cells) for key, each in shown.items() if (cells := _cells(summary, key, each))
+    ]
+
+
+def device_rows(summary: Summary) -> list[tuple[str, str]]:
+    device = summary.get("device", {})
+    return [
+        (each.label, each.text(device[key])) for key, each in DEVICE_QUANTITIES.items() if device.get(key) is not None
+    ]
+
+
+def columns_of(kinds: Collection[str]) -> list[int]:
+    """Those of a row that a case with these skulls fills."""
+    return [0, *(column for column, needed in ((1, {RCT}), (2, {SCT}), (3, {RCT, SCT})) if needed <= set(kinds))]
 
 
 def range_rows(summary: Summary) -> list[Row]:

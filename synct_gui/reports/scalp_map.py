@@ -20,7 +20,7 @@ class ScalpMap:
     """
 
     def __init__(self, result: PlacementResult) -> None:
-        self.result, self._of_tilts = result, result.plan.transducer.is_array
+        self.result, self._of_tilts = result, result.plan.transducer.is_dome
         axes = transforms.unit(result.entry_mm - result.plan.pose.target_mm)
         self._tree = KDTree(np.vstack([axes, *result.kept_out.values()]))
         self.places_deg = self.place_of(axes)

@@ -18,6 +18,8 @@ _OF_RUN = (f"{TARGETS_FOLDER}.csv", "ranges.csv")
 _OF_OTHER_STAGES = (
     *(f"{name}_{kind}.nii.gz" for name in _OF_EACH_SKULL for kind in ("rct", "sct")),
     *("pressure_difference.nii.gz", "pressure_delivered.nii.gz", "pressure.png", "phase_error.png", "drive.csv"),
+    *(f"{name}_{kind}_mni.nii.gz" for name in ("pressure", "temperature_rise") for kind in ("rct", "sct", "delivered")),
+    *("deliveries.csv", "water.png", "axial.csv"),
     *("report.html", "report.pdf", "placements.csv", "placements.png"),
     *("temperature.csv", "temperature.png", "temperature_curves.png"),
     *("difference.png", "difference_hu.nii.gz", "surface_distance.png", "surface_distance.vtp"),

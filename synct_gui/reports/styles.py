@@ -22,7 +22,8 @@ AGREEMENT_STYLES = {
     Agreement.RCT_ONLY: ("rCT only", ORANGE),
     Agreement.SCT_ONLY: ("sCT only", PINK),
 }
-LESION = METAL = "#e5484d"
+LESION = METAL = RED = "#e5484d"
+DEVICE, PAD, REGION, SCALP = "#f0e442", BLUE, "#5fe3c0", "#d9b38c"
 SKULL_COLOURS = {RCT: ORANGE, SCT: PINK}
 PRESSURE_COLOURS, DIFFERENCE_COLOURS = "synct_pressure", "RdBu_r"
 # More colours at the low end, or the beam would be invisible beside its focus.

@@ -8,12 +8,15 @@ from typing import Any
 
 from synct_gui import __version__
 from synct_gui.comparison.images import Evaluation
+from synct_gui.comparison.regions import region_figures
 from synct_gui.comparison.results import compare_corrections, compare_delivered, compare_rays, compare_simulations
 from synct_gui.core.files import write_text
 from synct_gui.plan.case import RCT, SCT
 from synct_gui.plan.results import (
     AS_PLANNED,
+    Contact,
     CorrectionResult,
+    DeliveryResult,
     DoseResult,
     FieldResult,
     PlacementResult,
@@ -21,6 +24,8 @@ from synct_gui.plan.results import (
     Result,
     Variation,
 )
+from synct_gui.reports.deliveries import delivery_records
+from synct_gui.transducers.pose import Placement
 
 Summary = dict[str, Any]
 
@@ -56,11 +61,29 @@ def ray_summary(result: RayResult) -> Summary:
         summary[kind]["sdr_withheld"] = reason
     if len(result.skulls) == 2:
         summary["comparison"] = compare_rays(result.skulls[RCT], result.skulls[SCT])
+    if result.contact:
+        summary["device"] = _device_summary(result.plan.placement, result.contact)
     return summary
+
+
+def _device_summary(placement: Placement, contact: Contact) -> Summary:
+    return {
+        "depth_mm": placement.pose.depth_mm,
+        "target_depth_mm": placement.target_depth_mm,
+        "standoff_mm": placement.pose.standoff_mm,
+        "pad_mm": placement.transducer.pad_mm,
+        "gap_mm": contact.gap_mm,
+        "axial_gap_mm": contact.axial_gap_mm,
+        "entry_mm": contact.entry_mm.tolist(),
+        "exit_plane_mm": placement.exit_mm.tolist(),
+    }
 
 
 def field_summary(result: FieldResult) -> Summary:
     summary: Summary = {kind: field.summary() | {"solver": field.solver} for kind, field in result.skulls.items()}
+    if region := result.plan.region:
+        for kind, field in result.skulls.items():
+            summary[kind] |= region_figures(field, region.mask, result.case.skulls[kind].anatomy.cavity)
     if len(result.skulls) == 2:
         rct, sct = result.skulls[RCT], result.skulls[SCT]
         summary["comparison"] = compare_simulations(rct, sct)
@@ -112,6 +135,11 @@ def placement_summary(result: PlacementResult) -> Summary:
     return summary
 
 
+def delivery_summary(result: DeliveryResult) -> Summary:
+    planned: Summary = {kind: {"target_pressure_pa": pa} for kind, pa in result.target_pressure_pa.items()}
+    return planned | {"deliveries": delivery_records(result)}
+
+
 def live_summary(result: CorrectionResult) -> Summary:
     summary: Summary = {kind: {"live_target_pressure_pa": pa} for kind, pa in result.target_pressure_pa.items()}
     return summary | {"comparison": {"live_delivered_pressure_pa": result.delivered_target_pressure_pa}}
@@ -146,6 +174,8 @@ def figures_of(result: Result) -> Summary:
         return dose_summary(result)
     if isinstance(result, FieldResult):
         return field_summary(result)
+    if isinstance(result, DeliveryResult):
+        return delivery_summary(result)
     if isinstance(result, PlacementResult):
         return placement_summary(result)
     return correction_summary(result) if isinstance(result, CorrectionResult) else {}
@@ -153,7 +183,7 @@ def figures_of(result: Result) -> Summary:
 
 def whole(result: Result, rays: RayResult) -> Summary:
     """As summary.json holds it, in plain types."""
-    figures = merged(
-        {} if isinstance(result, CorrectionResult | PlacementResult) else ray_summary(rays), figures_of(result)
-    )
+    figures = figures_of(result)
+    if not isinstance(result, CorrectionResult | PlacementResult | DeliveryResult):
+        figures = merged(ray_summary(rays), figures)
     return json.loads(json.dumps({**figures, "notes": result.notes, "provenance": provenance(result)}))

@@ -8,7 +8,6 @@ import numpy as np
 from synct_gui.comparison.cohort import FIELD_MEASURES
 from synct_gui.comparison.results import difference_map_percent, phase_difference_rad
 from synct_gui.core import transforms
-from synct_gui.core.cache import ArrayCache
 from synct_gui.core.progress import Progress
 from synct_gui.io.scan import Scan
 from synct_gui.options.choices import Correction
@@ -56,11 +55,11 @@ class _HeadStudy(SubjectStudy):
     def _targets(self, case: Callable[[], Case], progress: Progress) -> dict[str, list[float]]:
         if self.subject.target_mm:
             return {"given": list(self.subject.target_mm)}
-        names, fits = self.settings.targets, ArrayCache()
+        names = self.settings.targets
         return self.steps.get(
             "targets",
             key_of(self._pair_key, names),
-            lambda: {name: atlas_target(case(), name, cache=fits, progress=progress) for name in names},
+            lambda: {name: atlas_target(case(), name, progress=progress) for name in names},
         )
 
     def with_model(self, model: Model, progress: Progress) -> Found:

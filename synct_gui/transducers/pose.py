@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +49,17 @@ class Pose(Settings):
     """From the geometric focus to the electronic one, along the world's axes."""
     depth_mm: float | None = None
     """What a ring array is set to: from its exit plane to the middle of its −3 dB span in water."""
+    on_scalp: bool = False
+    """Whether the standoff follows the scalp, so that the device rests on it."""
+    focus_on_target: bool = False
+    """Whether the depth, or an array's steering along its axis, follows the target as far as the device can."""
+
+    def changed(self, **values: Any) -> Self:
+        """The steering turns with the device."""
+        pose = super().changed(**values)
+        if "steer_mm" in values or not self.is_steered or np.array_equal(pose.rotation, self.rotation):
+            return pose
+        return pose.changed(steer_mm=transforms.as_point(pose.rotation @ self.steer_in_device_mm))
 
     @model_validator(mode="after")
     def _steered_one_way(self) -> Self:
@@ -62,6 +73,11 @@ class Pose(Settings):
         if np.linalg.norm(steer_mm) > MAX_STEER_MM:
             raise ValueError(f"this is an offset from the geometric focus, of at most {MAX_STEER_MM:g} mm")
         return steer_mm
+
+    @property
+    def geometry(self) -> dict[str, Any]:
+        """All that the sound depends on."""
+        return self.model_dump(exclude={"on_scalp", "focus_on_target"})
 
     @property
     def rotation(self) -> np.ndarray:
@@ -81,6 +97,14 @@ class Pose(Settings):
         return any(self.steer_mm)
 
     @property
+    def steer_in_device_mm(self) -> np.ndarray:
+        return self.steer_mm @ self.rotation
+
+    @property
+    def aims_off_target(self) -> bool:
+        return bool(np.linalg.norm(self.aim_mm - self.target_mm) > 1e-3)
+
+    @property
     def aim_mm(self) -> np.ndarray:
         """Where the sound is meant to go: the target, or the electronic focus once that is steered."""
         return self.geometric_focus_mm + self.steer_mm if self.is_steered else np.array(self.target_mm)
@@ -95,7 +119,7 @@ class Pose(Settings):
         return transforms.affine(self.rotation, self.target_mm)
 
     def placed(self, world_from_target: np.ndarray) -> Pose:
-        """The inverse of `world_from_target`. The steering is left as it is."""
+        """The inverse of `world_from_target`. The steering turns with the device."""
         left, _, right = np.linalg.svd(world_from_target[:3, :3])  # files round their matrices
         rotation = left @ right
         tilted = self.changed(target_mm=transforms.as_point(world_from_target[:3, 3]), roll_deg=0)
@@ -142,6 +166,20 @@ class Placement:
         if pose.depth_mm is None:
             return pose.geometric_focus_mm + pose.steer_mm
         return pose.geometric_focus_mm + (self.transducer.exit_plane_mm - pose.depth_mm) * pose.axis
+
+    @property
+    def target_depth_mm(self) -> float:
+        """From the exit plane."""
+        return self.transducer.exit_plane_mm + self.pose.standoff_mm
+
+    @property
+    def focus_depth_mm(self) -> float:
+        return self.target_depth_mm + float((self.pose.target_mm - self.focus_mm) @ self.pose.axis)
+
+    @property
+    def exit_mm(self) -> np.ndarray:
+        """The middle of the exit plane."""
+        return self.pose.target_mm + self.target_depth_mm * self.pose.axis
 
     @cached_property
     def elements(self) -> Elements:

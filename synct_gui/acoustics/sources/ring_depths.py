@@ -31,7 +31,7 @@ def span_around(
     return near, far
 
 
-def _phasors(transducer: Transducer, curvatures_per_mm: ArrayLike) -> np.ndarray:
+def focusing_phasors(transducer: Transducer, curvatures_per_mm: ArrayLike) -> np.ndarray:
     """(..., rings): towards a point on the axis, given as 1 over its distance from the apex."""
     elements, curvature = transducer.elements, np.asarray(curvatures_per_mm)[..., None]
     radius_mm = np.sqrt(np.mean(elements.radii_mm**2, axis=1))
@@ -50,10 +50,10 @@ def _reachable(transducer: Transducer) -> tuple[np.ndarray, np.ndarray]:
     natural = 1 / transducer.focal_length_mm
     found = {}
     for end in (2.5 / transducer.aperture_mm + natural, 0.0):
-        peak = int(np.abs(_phasors(transducer, natural) @ pressures).argmax())
+        peak = int(np.abs(focusing_phasors(transducer, natural) @ pressures).argmax())
         last_mm = None
         for curvature in np.linspace(natural, end, _CURVATURES):
-            amplitude = np.abs(_phasors(transducer, curvature) @ pressures)
+            amplitude = np.abs(focusing_phasors(transducer, curvature) @ pressures)
             near_mm, far_mm = span_around(depths_mm, amplitude, peak)
             peak = int((amplitude * (depths_mm >= near_mm) * (depths_mm <= far_mm)).argmax())
             centre_mm = float(np.mean(span_around(depths_mm, amplitude, peak)))
@@ -68,6 +68,8 @@ def _reachable(transducer: Transducer) -> tuple[np.ndarray, np.ndarray]:
 
 def depth_range_mm(transducer: Transducer) -> tuple[float, float]:
     """The maker's, as far as the rings reach it."""
+    if table := transducer.calibration:
+        return table.depths_mm[0], table.depths_mm[-1]
     centres_mm, _ = _reachable(transducer)
     low, high = np.clip(
         transducer.depth_range_mm or (0, np.inf), np.ceil(10 * centres_mm[0]) / 10, np.floor(10 * centres_mm[-1]) / 10
@@ -80,4 +82,13 @@ def drive_for_depth(transducer: Transducer, depths_mm: ArrayLike) -> np.ndarray:
     low, high = depth_range_mm(transducer)
     if np.min(depths_mm) < low or np.max(depths_mm) > high:
         raise InputError(f"{transducer.name} can be set to depths from {low:g} to {high:g} mm from its exit plane.")
-    return _phasors(transducer, np.interp(np.asarray(depths_mm, float), *_reachable(transducer)))
+    if table := transducer.calibration:
+        # The nearest row: between two whose lobes differ, a blend would focus at neither depth.
+        rows = np.rint(np.interp(np.asarray(depths_mm, float), table.depths_mm, np.arange(len(table.depths_mm))))
+        return np.exp(1j * np.radians(table.phases_deg)[rows.astype(int)])
+    return nominal_drive(transducer, depths_mm)
+
+
+def nominal_drive(transducer: Transducer, depths_mm: ArrayLike) -> np.ndarray:
+    """As near to those depths as geometry alone gets."""
+    return focusing_phasors(transducer, np.interp(np.asarray(depths_mm, float), *_reachable(transducer)))

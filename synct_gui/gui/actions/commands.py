@@ -1,4 +1,4 @@
-"""The commands on targets, transducers, the registration and studies."""
+"""The commands on targets, regions, the registration and studies."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,31 +9,29 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from synct_gui.comparison.images import Evaluation
+from synct_gui.core import transforms
 from synct_gui.core.errors import InputError, SynctError
 from synct_gui.core.progress import Progress
 from synct_gui.core.transforms import Point
 from synct_gui.gui.actions.documents import Documents
-from synct_gui.gui.actions.exports import ask_frame
+from synct_gui.gui.dialogs.anatomy import AtlasDialog, RegionDialog
 from synct_gui.gui.dialogs.brush import BrushDialog
 from synct_gui.gui.dialogs.evaluation import BoneCaseDialog, EvaluateDialog, ScoresDialog
-from synct_gui.gui.dialogs.planning import AtlasDialog, NudgeDialog, SearchDialog, TransducerEditor
+from synct_gui.gui.dialogs.planning import NudgeDialog, SearchDialog
 from synct_gui.gui.dialogs.studies import StudyBrowser, StudyDialog
 from synct_gui.gui.state.display import Display
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.io.reading import read_mask
-from synct_gui.io.trajectories import FORMATS, NeedsOffset
-from synct_gui.options.groups import OPTIONS
-from synct_gui.placement.constraints import require_in_head
+from synct_gui.options.groups import RegionOptions
 from synct_gui.placement.search import Search, best_pose
 from synct_gui.plan.case import SCT, Case
-from synct_gui.planner.atlas import Atlas, atlas_target
+from synct_gui.plan.region import Region
+from synct_gui.planner.atlas import Atlas, atlas_target, world_from_template
 from synct_gui.planner.evaluating import evaluate_case
-from synct_gui.planner.exchange import import_targets
 from synct_gui.planner.mending import mended
-from synct_gui.planner.plan_options import with_inactive_off
+from synct_gui.planner.regions import read_region
 from synct_gui.sct.mending import Stroke
 from synct_gui.tissue.mapping import load_mapping
-from synct_gui.transducers.catalogue import NeedsFrequency, load_transducer, save_transducer
 
 
 class Commands:
@@ -44,7 +42,7 @@ class Commands:
         plan = self._workspace.plan
         self._workspace.edit(
             "Add a target",
-            lambda plans: plans.added(plan.changed(name=name[:80], pose=plan.pose.changed(target_mm=target_mm))),
+            lambda plans: plans.added(plan.at_another_target(name, plan.pose.changed(target_mm=target_mm))),
         )
 
     def add_target(self) -> None:
@@ -68,35 +66,38 @@ class Commands:
             case = workspace.case
             workspace.run(
                 "Registering the template",
-                lambda progress: atlas_target(case, name, atlas, workspace.planner.store.solves, progress),
+                lambda progress: atlas_target(case, name, atlas, progress),
                 lambda target: self._add(name, target),
             )
 
-        AtlasDialog(self._window, place).open()
+        AtlasDialog(self._window, place, lambda: self._display.options.crosshair_mm).show()
 
-    def choose_targets(self) -> None:
-        for path in self._documents.ask_open(
-            "Import targets", f"Targets ({' '.join(f'*{ending}' for ending in FORMATS)})"
-        ):
-            self.import_targets(path)
+    def load_region(self) -> None:
+        workspace, case, plan = self._workspace, self._workspace.case, self._workspace.plan
 
-    def import_targets(self, path: Path) -> None:
-        workspace = self._workspace
-        if not (frame := ask_frame(self._window, workspace)):
-            return
-        try:
-            plans = import_targets(workspace.case, workspace.plan, path, frame)
-        except NeedsOffset:
-            question = "Distance from the instrument's origin to the target (mm)"
-            offset_mm, accepted = QInputDialog.getDouble(
-                self._window, "Localite", question, workspace.plan.transducer.focal_length_mm, 0, 500, 2
-            )
-            if not accepted:
-                return
-            plans = import_targets(workspace.case, workspace.plan, path, frame, offset_mm)
-        for plan in plans:
-            require_in_head(workspace.case, plan.pose.target_mm, f"target {plan.name} at")
-        workspace.edit("Import targets", lambda existing: existing.added(*plans))
+        def attach(region: Region) -> None:
+            if workspace.case is case:
+                workspace.edit(
+                    "Load a region",
+                    lambda plans: plans.changed(
+                        plans=[each.changed(region=region) if each.id == plan.id else each for each in plans.plans]
+                    ),
+                )
+
+        def read(options: RegionOptions, progress: Progress) -> Region:
+            return read_region(case, options, lambda: world_from_template(case, progress=progress))
+
+        RegionDialog(
+            self._window, lambda options: workspace.run("Reading the region", partial(read, options), attach)
+        ).open()
+
+    def target_region(self) -> None:
+        if not (region := self._workspace.plan.region):
+            raise InputError("This target has no region. Load one first.")
+        self._workspace.edit_part("Move the target", "pose", target_mm=transforms.as_point(region.centre_mm.round(2)))
+
+    def remove_region(self) -> None:
+        self._workspace.edit_plan("Remove the region", lambda plan: plan.changed(region=None))
 
     def best_pose(self) -> None:
         workspace, case, plan = self._workspace, self._workspace.case, self._workspace.plan
@@ -109,32 +110,6 @@ class Commands:
             SearchDialog(self._window, search, "sCT" if SCT in case.skulls else "rCT").show()
 
         workspace.run("Searching", lambda progress: best_pose(case, plan, progress), apply)
-
-    def edit_transducer(self) -> None:
-        TransducerEditor(self._window, self._workspace.plan.transducer, self._workspace.use_transducer).open()
-
-    def import_transducer(self) -> None:
-        for path in self._documents.ask_open(
-            "Import a transducer", "Transducers (*.json *.ini *.csv *.tsv *.txt *.xlsx)"
-        )[:1]:
-            try:
-                self._workspace.use_transducer(load_transducer(path))
-            except NeedsFrequency:
-                khz, accepted = QInputDialog.getDouble(
-                    self._window, "Transducer", "Frequency (kHz)", 650, *OPTIONS["frequency_khz"].span, 1
-                )
-                if accepted:
-                    self._workspace.use_transducer(load_transducer(path, khz))
-
-    def save_transducer(self) -> None:
-        if path := self._documents.ask_save("Save the transducer", "transducer.json", "SynCT transducer (*.json)"):
-            save_transducer(self._workspace.plan.transducer, path)
-
-    def all_elements_on(self) -> None:
-        self._workspace.edit_plan("Switch every element on", lambda plan: plan.changed(elements_off=frozenset()))
-
-    def inactive_off(self) -> None:
-        self._workspace.edit_plan("Switch the inactive elements off", partial(with_inactive_off, self._workspace.case))
 
     def load_mapping(self) -> None:
         for path in self._documents.ask_open("Open an HU mapping", "Mappings (*.json)")[:1]:

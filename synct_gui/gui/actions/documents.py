@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QSettings
+from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from synct_gui.core.errors import InputError
@@ -37,6 +37,9 @@ _Button = QMessageBox.StandardButton
 
 
 class Documents(QObject):
+    mr_read = Signal(object)
+    """The MR of a case that is still being built."""
+
     def __init__(self, window: QWidget, workspace: Workspace, settings: QSettings) -> None:
         super().__init__(window)
         self._window, self._workspace, self._settings = window, workspace, settings
@@ -230,6 +233,8 @@ class Documents(QObject):
     def _start(self, inputs_of: Callable[[Progress], Inputs], sample: bool = False) -> None:
         def work(progress: Progress) -> Planner:
             inputs = inputs_of(progress.part(0, 0.3 * sample, "Drawing the sample head, this once"))
+            if inputs.mr and not inputs.sct:
+                self.mr_read.emit(self._builder.read("mr", inputs.mr).volume)
             case = self._builder.build(inputs, progress.part(0.3 * sample, 1))
             plan = Plan(name="vim-left", pose=Pose(target_mm=samples.SAMPLE_TARGET_MM)) if sample else first_plan(case)
             return Planner.of(case, PlanSet(plans=(plan,)))

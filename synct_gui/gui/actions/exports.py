@@ -15,8 +15,8 @@ from synct_gui.gui.state.display import Display
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.io.trajectories import FORMATS
 from synct_gui.options.groups import Frame
-from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult
-from synct_gui.planner import exchange
+from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, Result
+from synct_gui.planner import exchange, navigation
 from synct_gui.planner.measuring import measure
 from synct_gui.planner.planner import Planner
 from synct_gui.reports.staging import results_folder
@@ -27,7 +27,7 @@ TARGET_KINDS = ";;".join(f"{known.name} (*{ending})" for ending, known in FORMAT
 
 def ask_frame(window: QWidget, workspace: Workspace) -> Frame | None:
     """None if the user cancels."""
-    if not exchange.frames_differ(workspace.case):
+    if not navigation.frames_differ(workspace.case):
         return "ct"
     choices: dict[str, Frame] = {"The MR's": "mr", "The CT's": "ct"}
     choice, accepted = QInputDialog.getItem(
@@ -70,7 +70,7 @@ class Exports:
 
         self._write(self._folder("Export the element maps", "summary.json"), write)
 
-    def fields(self) -> None:
+    def fields(self, mni: bool = False) -> None:
         workspace, planner = self._workspace, self._workspace.for_job()
         field, corrections = workspace.current(FieldResult), workspace.current(CorrectionResult)
         if not (field or corrections):
@@ -80,7 +80,7 @@ class Exports:
         def write(folder: Path, progress: Progress) -> None:
             with results_folder(folder) as staged:
                 if field:
-                    planner.write(planner.simulate(), staged, rms=True, progress=progress)
+                    planner.write(planner.simulate(), staged, rms=True, mni=mni, progress=progress)
                 if corrections:
                     planner.write(planner.corrections(), staged / "corrections")
 
@@ -92,6 +92,9 @@ class Exports:
         self._write(
             self._folder("Export the placements", "summary.json"), lambda folder, _: Planner.write(result, folder)
         )
+
+    def result(self, result: Result) -> None:
+        self._write(self._folder("Export the table", "summary.json"), lambda folder, _: Planner.write(result, folder))
 
     def report(self, error_mm: float | None) -> None:
         """Whatever the plan still lacks is computed first."""
@@ -136,10 +139,10 @@ class Exports:
         )
 
     def targets(self) -> None:
-        case, plans = self._workspace.case, self._workspace.plans.plans
+        case, plans = self._workspace.case, self._workspace.plans
         path = self._documents.ask_save("Export the targets", "targets", TARGET_KINDS)
         if path and (frame := ask_frame(self._window, self._workspace)):
-            self._write(path, lambda path, _: exchange.export_targets(case, plans, path, frame))
+            self._write(path, lambda path, _: navigation.export_targets(case, plans.plans, path, frame, plans.chosen))
 
     def save_screenshot(self, path: Path) -> None:
         image = self._window.grab().toImage()

@@ -14,8 +14,10 @@ from PySide6.QtWidgets import QApplication, QMenu, QMessageBox
 from synct_gui import __version__
 from synct_gui.core.errors import SynctError
 from synct_gui.gui.actions.commands import Commands
+from synct_gui.gui.actions.devices import DeviceCommands
 from synct_gui.gui.actions.documents import PLANS_AND_IMAGES
 from synct_gui.gui.actions.exports import Exports
+from synct_gui.gui.actions.navigation import NavigationCommands
 from synct_gui.options.contrasts import Contrast
 
 if TYPE_CHECKING:
@@ -39,11 +41,13 @@ _CONTROLS = """3D view
 Drag the green ring, or Shift-drag: move the target.
 Drag the blue dot, or Ctrl-drag: tilt.
 Drag elsewhere: turn the camera. Wheel: zoom. Middle-drag: pan.
+Click the scalp: put the device there. Drag its housing: slide it.
 Click an element: select it.
 
 Slices
 Click: crosshair. Double-click: target. Wheel: next slice.
 Ctrl+wheel: zoom. Right-drag: window. Middle-drag: pan.
+Shift-drag: ruler. The button in a view's corner maximises it.
 
 Keys, in either
 Arrows, Page Up and Page Down: move the target by 1 mm.
@@ -61,6 +65,8 @@ class Menus:
         workspace, documents, bar = window.workspace, window.documents, window.menuBar()
         self.commands = commands = Commands(window, workspace, window.display, documents)
         self.exports = exports = Exports(window, workspace, window.display, documents)
+        self.navigation = navigation = NavigationCommands(window, workspace, window.display, documents, exports.result)
+        devices = DeviceCommands(window, workspace, documents)
         add = self._add
 
         menu = bar.addMenu("&File")
@@ -105,15 +111,14 @@ class Menus:
         menu = bar.addMenu("&Plan")
         add(menu, "add_target", "Add a target at the crosshair", commands.add_target, "Ctrl+T")
         add(menu, "atlas_target", "Add a target from an atlas…", commands.atlas_target)
-        add(menu, "import_targets", "Import targets…", commands.choose_targets)
+        add(menu, "import_targets", "Import targets…", navigation.choose_targets)
         add(menu, "rename_target", "Rename the target…", commands.rename_target)
         add(menu, "remove_target", "Remove the target", commands.remove_target)
         menu.addSeparator()
-        add(menu, "edit_transducer", "Edit the transducer…", commands.edit_transducer)
-        add(menu, "import_transducer", "Import a transducer…", commands.import_transducer)
-        add(menu, "save_transducer", "Save the transducer…", commands.save_transducer)
-        add(menu, "all_elements_on", "Switch every element on", commands.all_elements_on)
-        add(menu, "inactive_off", "Switch the inactive elements off", commands.inactive_off)
+        add(menu, "load_region", "Load a region or an fMRI map…", commands.load_region)
+        add(menu, "target_region", "Move the target to the region's middle", commands.target_region)
+        add(menu, "remove_region", "Remove the region", commands.remove_region)
+        menu.addSeparator()
         add(menu, "best_pose", "Find the best tilt or entry", commands.best_pose, "Ctrl+B")
         add(menu, "placements", "Map the &placements by pressure", workspace.rank_placements, "Ctrl+P")
         menu.addSeparator()
@@ -122,7 +127,22 @@ class Menus:
         add(menu, "compare_corrections", "Compare the three corrections", workspace.compare_corrections)
         add(menu, "heat", "Simulate the &heating", self._heat, "Ctrl+H")
 
+        menu = bar.addMenu("&Transducer")
+        add(menu, "edit_transducer", "Edit the transducer…", devices.edit_transducer)
+        add(menu, "import_transducer", "Import a transducer…", devices.import_transducer)
+        add(menu, "save_transducer", "Save the transducer…", devices.save_transducer)
+        menu.addSeparator()
+        add(menu, "water", "Show it in &water…", devices.show_in_water, needs_case=False)
+        add(menu, "calibrate", "&Calibrate from tank profiles…", devices.calibrate, needs_case=False)
+        menu.addSeparator()
+        add(menu, "all_elements_on", "Switch every element on", devices.all_elements_on)
+        add(menu, "inactive_off", "Switch the inactive elements off", devices.inactive_off)
+
         menu = bar.addMenu("&Compare")
+        add(menu, "read_log", "Read the &delivered poses…", navigation.choose_log)
+        add(menu, "compare_deliveries", "Compare planned with delivered", navigation.compare)
+        add(menu, "forget_deliveries", "Forget this target's delivered poses", navigation.forget)
+        menu.addSeparator()
         add(menu, "evaluate", "Score the sCT against the CT…", partial(commands.evaluate, exports.evaluation))
         menu.addSeparator()
         add(menu, "start_study", "Run a study…", commands.start_study, needs_case=False)
@@ -132,8 +152,9 @@ class Menus:
         add(menu, "report", "Sonication report (HTML, PDF)…", lambda: exports.report(window.dose.position_error_mm))
         add(menu, "export_maps", "Element maps (CSV, PNG, SVG)…", exports.element_maps)
         add(menu, "export_fields", "Pressure fields and element phases…", exports.fields)
+        add(menu, "export_mni", "The same, also in MNI space…", partial(exports.fields, mni=True))
         add(menu, "export_placements", "Placements (CSV, PNG)…", exports.placements)
-        add(menu, "export_targets", "Targets (Slicer, ITK, Brainsight, Localite)…", exports.targets)
+        add(menu, "export_targets", "Targets (Slicer, Brainsight, Localite, BabelBrain, k-Plan)…", exports.targets)
         add(menu, "export_kranion", "Kranion's table and phases…", exports.kranion)
         menu.addSeparator()
         add(menu, "export_sct", "sCT as NIfTI…", exports.sct)
@@ -145,6 +166,12 @@ class Menus:
 
         self.view = menu = bar.addMenu("&View")
         add(menu, "reset_camera", "Reset the 3D camera", lambda: window.viewport.reset_camera(), "Ctrl+0")
+        for name, text, key, two_by_two in (
+            ("stacked", "3D above the slices", "Ctrl+1", False),
+            ("two_by_two", "2 x 2", "Ctrl+2", True),
+        ):
+            add(menu, name, text, partial(window.display.set, two_by_two=two_by_two, maximised=""), key)
+        menu.addSeparator()
         for theme in ("dark", "light"):
             add(menu, theme, f"{theme.capitalize()} theme", partial(window.use_theme, theme), needs_case=False)
         menu.addSeparator()

@@ -135,7 +135,7 @@ class PlacementDialog(QDialog):
             widget.setEnabled(bool(result))
         self.again.setEnabled(not result)
         self.clear.setEnabled(bool(workspace.plan.keep_out))
-        self.paint.setVisible(not workspace.plan.transducer.is_array)
+        self.paint.setVisible(not workspace.plan.transducer.is_dome)
         self.map.device_axis = pose.axis
         self.map.update()
         index = chart.placement_at(chart.place_of(pose.axis))

@@ -1,4 +1,4 @@
-"""Dialogs for a transducer, an atlas target, the registration and the map of a search."""
+"""Dialogs for a transducer, the registration and the map of a search."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,6 @@ from matplotlib import colormaps
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import (
-    QComboBox,
     QDialog,
     QFormLayout,
     QLineEdit,
@@ -24,10 +23,10 @@ from synct_gui.core.errors import InputError
 from synct_gui.gui.dialogs.forms import FormDialog
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.gui.widgets.controls import Align, Choice, Legend, Number, button, label, row
+from synct_gui.imaging.matching import bone_correlation
 from synct_gui.io.text_tables import parse_number
 from synct_gui.options.groups import OPTIONS
 from synct_gui.placement.search import Search
-from synct_gui.planner.atlas import MNI_TARGETS_MM, Atlas, template_point
 from synct_gui.transducers.catalogue import transducer_names
 from synct_gui.transducers.transducer import MAX_ELEMENTS, Positions, Rings, Spiral, Transducer
 
@@ -54,10 +53,17 @@ class TransducerEditor(FormDialog):
         self.half_angle = self._number(spiral.half_angle_deg, 1, 120, "°")
         rings = layout.diameters_mm if isinstance(layout, Rings) else ((0, 64),)
         self.rings = QPlainTextEdit("\n".join(f"{inner:g} {outer:g}" for inner, outer in rings))
+        self.exit_plane = self._number(transducer.exit_plane_mm, -499, 500, " mm")
+        sizes_mm = dict(transducer.housing).values() if transducer.housing else (0, 0)
+        self.housing = [self._number(size_mm, 0, 500, " mm", 1) for size_mm in sizes_mm]
+        self.housing[0].setSpecialValueText("None")
         for title, widget in (
             ("Name", self.name),
             ("Frequency", self.frequency),
             ("Focal length", self.focal_length),
+            ("Exit plane to focus", self.exit_plane),
+            ("Housing's diameter", self.housing[0]),
+            ("Housing's height", self.housing[1]),
             ("Kind", self.kind),
             ("Elements", self.count),
             ("Element diameter", self.diameter),
@@ -109,38 +115,29 @@ class TransducerEditor(FormDialog):
                 "diameters_mm": [[parse_number(text, "Rings") for text in line] for line in lines],
                 "flat": self._kind == "flat",
             }
+        diameter_mm, height_mm = (number.value() for number in self.housing)
+        is_moved = abs(self.exit_plane.value() - original.exit_plane_mm) > 1e-3
         edited = original.changed(
+            focus_from_exit_mm=self.exit_plane.value() if is_moved else original.focus_from_exit_mm,
+            housing={"diameter_mm": diameter_mm, "height_mm": height_mm} if diameter_mm else None,
+            calibration=None,
             name=self.name.text().strip(),
             frequency_khz=self.frequency.value(),
             focal_length_mm=self.focal_length.value(),
             layout=layout,
             unused_elements=original.unused_elements if self._kind == "positions" else (),
         )
-        if edited == original:
+        if edited == original.changed(calibration=None):
             return original
+        sound = ("frequency_khz", "focal_length_mm", "layout", "focus_from_exit_mm")
+        if all(getattr(edited, name) == getattr(original, name) for name in sound):
+            edited = edited.changed(calibration=original.calibration)
+        else:  # what was known of the old device does not hold for this one
+            edited = edited.changed(frequency_range_khz=None, depth_range_mm=None)
         return edited.changed(
             name=f"{edited.name[:70]} (edited)" if edited.name in transducer_names() else edited.name,
             source="Edited in SynCT.",
         )
-
-
-class AtlasDialog(FormDialog):
-    def __init__(self, parent: QWidget, on_done: Callable[[str, Atlas], None]) -> None:
-        def submit() -> None:
-            name = self.name.currentText().strip()
-            atlas = Atlas(**self.paths())
-            template_point(name, atlas)
-            on_done(name, atlas)
-
-        super().__init__(parent, "Target from an atlas", submit)
-        self.name = QComboBox(editable=True)
-        self.name.addItems([*MNI_TARGETS_MM, "mni:0,0,0"])
-        self.form.addRow("Target or label", self.name)
-        self.form.addRow(
-            label("Colin27 is registered to this head. For an atlas of your own, give its files:", "quiet")
-        )
-        for key in ("template", "labels", "label_names"):
-            self.add_path(key, key.replace("_", " ").capitalize())
 
 
 class NudgeDialog(QDialog):
@@ -154,6 +151,8 @@ class NudgeDialog(QDialog):
         form.addRow(label("Moves the MR and the sCT against the CT. Turns are about the middle of the skull.", "quiet"))
         self.step = Number(0.1, 10, _ignore, " mm or °", 0.1)
         self.step.show_value(0.5)
+        self.fit = label()
+        form.addRow(self.fit)
         form.addRow("Step", self.step)
         self.buttons = {}
         for index, title in enumerate(
@@ -162,8 +161,27 @@ class NudgeDialog(QDialog):
             for sign, text in ((-1, "−"), (1, "+")):
                 self.buttons[index, sign] = button(text, partial(self._nudge, sign * np.eye(6)[index]))
             form.addRow(title, row(self.buttons[index, -1], self.buttons[index, 1]))
+        self.reset = button("Reset", lambda: workspace.realign(workspace.first_world_from_mr))
+        form.addRow(self.reset)
         self.finished.connect(self.deleteLater)
         workspace.opened.connect(self.close)
+        workspace.case_changed.connect(self._show_fit)
+        self._show_fit()
+
+    def _show_fit(self) -> None:
+        case = self._workspace.case
+        if len(case.skulls) < 2:
+            return
+        change = case.world_from_mr @ np.linalg.inv(self._workspace.first_world_from_mr)
+        centre_mm = case.reference.anatomy.cavity_centre_mm
+        shift_mm = np.linalg.norm(transforms.apply(change, centre_mm) - centre_mm)
+        turn_deg = np.degrees(Rotation.from_matrix(change[:3, :3]).magnitude())
+        score = bone_correlation(*(skull.anatomy for skull in case.skulls.values()))
+        self.fit.setText(
+            f"The two skulls' bone correlates by {score:.3f}, where 1 is alike.\n"
+            f"Nudged by {shift_mm:.1f} mm and {turn_deg:.1f}° since the case was opened."
+        )
+        self.reset.setEnabled(not np.allclose(change, np.eye(4)))
 
     def _nudge(self, direction: np.ndarray) -> None:
         case, step = self._workspace.case, direction * self.step.value()

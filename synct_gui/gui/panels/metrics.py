@@ -1,5 +1,6 @@
 """The numbers, the three element maps and the plots. All follow the pose."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -7,6 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QHeaderView, QTableWidget, QTableWidg
 
 from synct_gui.comparison.results import agreement
 from synct_gui.core import transforms
+from synct_gui.gui.panels.profiles import FocusProfiles
 from synct_gui.gui.state.display import Display
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.gui.views.element_map import ElementMap
@@ -14,11 +16,12 @@ from synct_gui.gui.widgets.chart import Chart, Series, histogram
 from synct_gui.gui.widgets.controls import Align, Choice, Legend, label, row
 from synct_gui.options.choices import ActiveRule
 from synct_gui.plan.case import RCT, SCT, SKULL_NAMES
+from synct_gui.plan.region import Region
 from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, Solved
 from synct_gui.rays.settings import THRESHOLD_HU
 from synct_gui.rays.tracer import RayTracer
 from synct_gui.reports import styles, summaries
-from synct_gui.reports.rows import range_rows, table_rows
+from synct_gui.reports.rows import HEADINGS, columns_of, range_rows, table_rows
 from synct_gui.reports.styles import SKULL_COLOURS
 
 OUT_OF_DATE = "Out of date: simulate again"
@@ -31,7 +34,7 @@ class MetricsPanel(QWidget):
         super().__init__()
         self._workspace, self._display = workspace, display
         self.table = QTableWidget(0, 4)
-        self.table.setHorizontalHeaderLabels(["", "rCT", "sCT", "sCT − rCT"])
+        self.table.setHorizontalHeaderLabels(list(HEADINGS))
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setMinimumSectionSize(1)
         self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 4)
@@ -54,8 +57,7 @@ class MetricsPanel(QWidget):
         self._scale, self._classes = Legend(), Legend()
         grid = QGridLayout()
         grid.setSpacing(4)
-        grid.addWidget(self.maps[RCT], 0, 0)
-        grid.addWidget(self.maps[SCT], 0, 1)
+        grid.addLayout(row(self.maps[RCT], self.maps[SCT]), 0, 0, 1, 2)
         grid.addWidget(self._scale, 1, 0, 1, 2)
         grid.addWidget(self.maps["agreement"], 2, 0)
         grid.addWidget(self._classes, 2, 1, Align.AlignVCenter)
@@ -64,16 +66,18 @@ class MetricsPanel(QWidget):
 
         self.profile = Chart("Depth (mm)", "HU", "Click an element, on a map or in 3D.")
         self.histograms = {
-            "incidence": Chart("Incidence (°)", "elements"),
-            "sdr": Chart("SDR of active elements", "elements"),
+            "incidence": Chart("Incidence (°)", "rays"),
+            "sdr": Chart("SDR of active rays", "rays"),
         }
         self._plots = QTabWidget(documentMode=True)
         for title, chart in (
             ("SDR", self.histograms["sdr"]),
             ("Incidence", self.histograms["incidence"]),
-            ("Element profile", self.profile),
+            ("HU profile", self.profile),
         ):
             self._plots.addTab(chart, title)
+        self.focus = FocusProfiles(workspace)
+        self._plots.addTab(self.focus, "Focus")
 
         layout = QVBoxLayout(self)
         layout.setSpacing(5)
@@ -92,6 +96,7 @@ class MetricsPanel(QWidget):
         workspace.preview_changed.connect(self._show_table)
         workspace.live.changed.connect(self._show_live)
         workspace.results_changed.connect(self._show_table)
+        workspace.results_changed.connect(lambda: self._plots.setCurrentWidget(self.focus))
         workspace.plan_changed.connect(lambda: self._show_table() if workspace.planner.store.results else None)
         display.changed.connect(lambda names: self._show_rays() if "metric" in names else None)
 
@@ -111,13 +116,14 @@ class MetricsPanel(QWidget):
             for kind, found in workspace.previews.items()
         }
         at_target = summaries.live_summary(live) if (live := workspace.live.result) else estimates
-        rows = table_rows(summaries.merged(summaries.ray_summary(workspace.rays), at_target)) if workspace.rays else []
+        rays = workspace.rays
+        rows = table_rows(summaries.merged(summaries.ray_summary(rays), at_target), rays.plan) if rays else []
         planner = workspace.planner
         latest = planner.latest(FieldResult), planner.latest(CorrectionResult), workspace.current(DoseResult)
         results: list[Solved] = [result for result in latest if result]
         outdated = [result for result in results if not planner.is_current(result)]
         current, stale = (
-            {line[0]: line for result in some for line in self._result_rows(result)}
+            {line[0]: line for result in some for line in self._result_rows(result, workspace.plan.region)}
             for some in ([result for result in results if result not in outdated], outdated[::-1])
         )
         rows += current.values()
@@ -125,6 +131,8 @@ class MetricsPanel(QWidget):
         if struck := [line for name, line in stale.items() if name not in current]:
             older = any(result.is_of_older_physics for result in outdated)
             rows += [(OLDER_PHYSICS if older else OUT_OF_DATE, "", "", ""), *struck]
+        for column in range(len(HEADINGS)):
+            self.table.setColumnHidden(column, column not in columns_of(workspace.case.skulls))
         self.table.setRowCount(len(rows))
         self.table.clearSpans()
         if struck:
@@ -153,20 +161,22 @@ class MetricsPanel(QWidget):
         rays, style = workspace.rays, _STYLES[metric]
         if not workspace.is_open:
             return
-        for of_skull in (self._plots, self.rule):
-            of_skull.setVisible(workspace.case.is_head)
+        is_array = workspace.plan.transducer.is_array
+        self._plots.setVisible(workspace.case.is_head)
+        self.rule.setVisible(workspace.case.is_head and is_array)
         offered = _STYLES if workspace.case.is_head else ("active", "air")
         self.metric_choice.offer({key: _STYLES[key].label for key in offered})
         transducer, skulls = workspace.plan.transducer, rays.skulls if rays else {}
         for kind, name in SKULL_NAMES.items():
+            self.maps[kind].setVisible(kind in workspace.case.skulls)
             if rays and kind in skulls:
                 self.maps[kind].show_rays(
-                    f"{name}: {skulls[kind].active.sum()} active",
+                    f"{name}: {skulls[kind].active.sum()} active" if is_array else f"{name}, under the beam",
                     transducer,
                     styles.ray_colours(rays, kind, metric, workspace.live.result),
                 )
             else:
-                self.maps[kind].show_rays(f"No {name}" if rays else "", transducer, None)
+                self.maps[kind].show_rays("", transducer, None)
         if rays and len(skulls) == 2:
             classes = agreement(skulls[RCT].active, skulls[SCT].active)
             self.maps["agreement"].show_rays(
@@ -179,7 +189,7 @@ class MetricsPanel(QWidget):
                 ]
             )
         for widget in (self.maps["agreement"], self._classes):
-            widget.setVisible(len(skulls) == 2)
+            widget.setVisible(len(skulls) == 2 and is_array)
         self.metric_choice.show_value(metric)
         if isinstance(style, styles.WaveStyle):
             self._scale.show_scale(
@@ -211,10 +221,10 @@ class MetricsPanel(QWidget):
         for element_map in self.maps.values():
             element_map.selected = ray
             element_map.update()
-        series, title = [], "Element profile"
+        series, title = [], "HU profile"
         if rays and ray is not None:
             lines = rays.plan.placement.rays
-            title = f"Element {lines.element[ray]}"
+            title = f"Element {lines.element[ray]}" if rays.plan.transducer.is_array else f"Ray {ray}"
             for kind, metrics in rays.skulls.items():
                 tracer = rays.case.skulls[kind].tracer
                 if np.isfinite(metrics.outer_mm[ray, 0]) and isinstance(tracer, RayTracer):
@@ -235,6 +245,10 @@ class MetricsPanel(QWidget):
         self.profile.show_series(series, THRESHOLD_HU)
 
 
-def _result_rows(result: Solved) -> list[tuple[str, str, str, str]]:
+def _result_rows(result: Solved, region: Region | None) -> list[tuple[str, str, str, str]]:
+    """With today's region, which no solve depends on."""
+    result = replace(result, plan=result.plan.changed(region=region))
+    if isinstance(result, DoseResult):
+        result = replace(result, fields=replace(result.fields, plan=result.plan))
     summary = summaries.figures_of(result)
-    return table_rows(summary) + range_rows(summary)
+    return table_rows(summary, result.plan) + range_rows(summary)

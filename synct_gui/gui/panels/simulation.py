@@ -56,9 +56,7 @@ class SimulationPanel(QWidget):
             0.01, 1e5, lambda value: self._set_level(self._workspace.plan.drive.level[0], value), decimals=2
         )
         form.addRow(row(self.drive_kind, self.level))
-        self.grid = Choice(
-            {preset: preset.capitalize() for preset in GridPreset}, lambda preset: self._solve(grid=preset, ppw=None)
-        )
+        self.grid = Choice({}, lambda preset: self._solve(grid=preset, ppw=None) if preset else None)
         form.addRow(OPTIONS["grid"].label, self.grid)
         self.live, self.live_status = QCheckBox("Live full-wave pressure"), label(style="quiet")
         self.live.setToolTip("Solve once from the target, in the background. Then the figure follows every pose.")
@@ -157,6 +155,8 @@ class SimulationPanel(QWidget):
         self.level.setSuffix(f" {unit}")
         self.level.show_value(value / size)
         self.setVisible(self._workspace.case.is_head)
+        presets: dict[GridPreset | None, str] = {preset: preset.capitalize() for preset in GridPreset}
+        self.grid.offer(presets | {None: f"{solve.ppw:g} points per λ"} if solve.ppw else presets)
         self.grid.show_value(None if solve.ppw else solve.grid)
         self.ppw.show_value(solve.ppw or self.ppw.minimum())
         self.mapping.offer(

@@ -57,10 +57,12 @@ class ViewPanel(QWidget):
                 },
             ),
         )
+        form.addRow(self._switch("show_scalp", "Scalp, under a device that is on it"))
         form.addRow(self._switch("show_rays", "Rays of active elements"))
         form.addRow(self._switch("show_near_elements", "Elements in front of the skull"))
 
         form = section("Slices", layout)
+        form.addRow("Layout", self._choice("two_by_two", {False: "3D above the slices", True: "2 x 2"}))
         self._layer = self._choice("layer", {})
         form.addRow("Image", self._layer)
         form.addRow(
@@ -77,6 +79,12 @@ class ViewPanel(QWidget):
                 },
             ),
         )
+        for name, title, lowest in (
+            ("overlay_opacity_percent", "Its opacity", 5),
+            ("overlay_from_percent", "Its threshold", 0),
+        ):
+            self.controls[name] = Number(lowest, 100, partial(self._set, name), "%", 10, 0)
+            form.addRow(title, self.controls[name])
         form.addRow(self._switch("show_contours", "Contours: rCT orange, sCT pink"))
         form.addRow(self._switch("show_half_maximum", "Half-maximum contour"))
         self.window_low, self.window_high = (

@@ -27,6 +27,16 @@ class Options:
     ct_window: tuple[float, float] = CT_WINDOW_HU
     mr_window: tuple[float, float] = (0.0, 1.0)
     """Of the MR's bright end."""
+    overlay_opacity_percent: int = 100
+    overlay_from_percent: int = 0
+    """Of the overlay's full scale. What is weaker is not drawn."""
+    show_scalp: bool = True
+    """Under any device but a dome."""
+    two_by_two: bool = False
+    maximised: str = ""
+    """The name of the view that fills the space."""
+    delivery: int | None = None
+    """Which recorded pose is drawn beside the planned one."""
     crosshair_mm: Point = (0.0, 0.0, 0.0)
 
 

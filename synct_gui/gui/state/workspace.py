@@ -14,9 +14,10 @@ from synct_gui.core.errors import Cancelled, InputError
 from synct_gui.core.progress import Progress
 from synct_gui.gui.state.jobs import Work, Worker
 from synct_gui.gui.state.live import Live
+from synct_gui.gui.state.mni import MniFit
 from synct_gui.options.groups import Hardware
 from synct_gui.plan.case import Case
-from synct_gui.plan.results import DoseResult, PlacementResult, RayResult, Solved
+from synct_gui.plan.results import DeliveryResult, DoseResult, PlacementResult, RayResult, Solved
 from synct_gui.plan.targets import Plan, PlanSet
 from synct_gui.planner import simulating
 from synct_gui.planner.measuring import measure
@@ -83,7 +84,9 @@ class Workspace(QObject):
         for worker in (self.job, self.saving, self._tracing):
             worker.failed.connect(self.tell_error)
         self._previewing.failed.connect(lambda _error: self._show_previews({}))
-        self.live = Live(self)
+        self.live, self.mni = Live(self), MniFit(self)
+        self.first_world_from_mr = np.eye(4)
+        """Before any nudge."""
 
     @property
     def is_open(self) -> bool:
@@ -126,6 +129,7 @@ class Workspace(QObject):
 
     def _start_afresh(self) -> None:
         self.history.clear()
+        self.first_world_from_mr = self.case.world_from_mr
         self.show_placements(None)
         self._show(None)
         self.opened.emit()
@@ -155,6 +159,15 @@ class Workspace(QObject):
 
     def use_transducer(self, transducer: Transducer) -> None:
         self.edit_plan("Change the transducer", lambda plan: plan.with_transducer(transducer))
+
+    def place_on_scalp(self, entry_mm: np.ndarray, gesture: object = None) -> None:
+        """The device comes to rest there, facing the target."""
+
+        def place(plan: Plan) -> Plan:
+            tilt_deg = np.round(plan.pose.through(entry_mm).tilt_deg, 1).tolist()
+            return plan.changed(pose=plan.pose.changed(tilt_deg=tilt_deg, on_scalp=True))
+
+        self.edit_plan("Place the transducer", place, gesture)
 
     def replace_case(self, text: str, case: Case) -> None:
         """With another of the same head, which can be undone."""
@@ -257,6 +270,11 @@ class Workspace(QObject):
         self._run_solve(
             "Comparing corrections", lambda progress: planner.corrections(progress=progress), self._show_results
         )
+
+    def compare_deliveries(self, then: Callable[[DeliveryResult], None]) -> None:
+        planner = self.for_job()
+        work = self.live.taking_turns(lambda progress: planner.deliveries(progress=progress), goes_first=False)
+        self.run("Delivered poses", work, then)
 
     def heat(self, error_mm: float | None = None, then: Callable[[DoseResult], None] | None = None) -> None:
         """With ranges, if a positioning error is given."""

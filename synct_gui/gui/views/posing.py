@@ -10,6 +10,7 @@ from synct_gui.core import transforms
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.gui.views.scene import SkullScene, tilt_handle_mm
 from synct_gui.gui.views.viewport import Viewport
+from synct_gui.placement.seating import contact_of, scalp_under
 from synct_gui.transducers.pose import Pose
 
 _GRAB_PIXELS = 14
@@ -43,7 +44,9 @@ class Posing(QObject):
         super().__init__(viewport)
         self._workspace, self._viewport = workspace, viewport
         self._drag: _Drag | None = None
-        self._pressed = QPointF()
+        self._sliding: object | None = None
+        """Stands for one drag of the device over the scalp."""
+        self._pressed, self._held_offset = QPointF(), QPointF()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
@@ -54,19 +57,56 @@ class Posing(QObject):
         left = event.button() == Qt.MouseButton.LeftButton
         if event.type() == QEvent.Type.MouseButtonPress and left:
             self._pressed, self._drag = event.position(), self._grab(event)
+            self._sliding = object() if not self._drag and self._is_on_housing(event.position()) else None
+            if self._sliding:
+                self._held_offset = self._offset_to_entry(event.position())
         elif event.type() == QEvent.Type.MouseButtonRelease and left:
-            dragged, self._drag = self._drag, None
+            dragged, self._drag, self._sliding = self._drag or self._sliding, None, None
             is_still = (event.position() - self._pressed).manhattanLength() < _CLICK_PIXELS
-            if is_still and (not dragged or self._viewport.placements):  # the target's ring lies over the scalp
+            if is_still and (
+                not dragged or not self._workspace.plan.transducer.is_dome
+            ):  # the target's ring lies over the scalp
                 self._click(event.position())
             return dragged is not None
         elif event.type() == QEvent.Type.MouseMove and self._drag:
             self._move(self._drag, event.position())
+        elif event.type() == QEvent.Type.MouseMove and self._sliding:
+            self._place(event.position() + self._held_offset, self._sliding)
         elif event.type() == QEvent.Type.MouseMove and not event.buttons():
-            self._viewport.plotter.setCursor(
-                Qt.CursorShape.OpenHandCursor if self._grab(event) else Qt.CursorShape.ArrowCursor
-            )
-        return self._drag is not None
+            can_grab = self._grab(event) or self._is_on_housing(event.position())
+            self._viewport.plotter.setCursor(Qt.CursorShape.OpenHandCursor if can_grab else Qt.CursorShape.ArrowCursor)
+        return bool(self._drag or self._sliding)
+
+    def _is_on_housing(self, position: QPointF) -> bool:
+        """And not hidden behind the head."""
+        placement = self._workspace.plan.placement
+        if placement.transducer.is_dome:
+            return False
+        eye_mm, direction = self._viewport.line_of_sight(position)
+        device, outline = placement.transducer, placement.transducer.outline
+        reach_mm = outline.diameter_mm + outline.height_mm
+        distances_mm = (placement.exit_mm - eye_mm) @ direction + np.arange(-reach_mm, reach_mm)
+        x, y, z = transforms.apply(
+            np.linalg.inv(placement.pose.world_from_device), eye_mm + distances_mm[:, None] * direction
+        ).T
+        inside = (np.hypot(x, y) < outline.diameter_mm / 2) & (z > device.exit_plane_mm)
+        inside &= z < device.exit_plane_mm + outline.height_mm
+        if not inside.any():
+            return False
+        scalp_mm = scalp_under(self._workspace.case, eye_mm, direction)
+        return scalp_mm is None or bool(distances_mm[inside][0] < (scalp_mm - eye_mm) @ direction)
+
+    def _offset_to_entry(self, position: QPointF) -> QPointF:
+        """So that a housing held off its middle does not jump."""
+        entry_mm = contact_of(self._workspace.case, self._workspace.plan.placement).entry_mm
+        return QPointF(*self._viewport.project(entry_mm, self._viewport.scene_at(position))[0, :2]) - position
+
+    def _place(self, position: QPointF, gesture: object = None) -> bool:
+        """Whether the scalp is there."""
+        entry_mm = scalp_under(self._workspace.case, *self._viewport.line_of_sight(position))
+        if entry_mm is not None:
+            self._workspace.place_on_scalp(entry_mm, gesture)
+        return entry_mm is not None
 
     def _distances(self, points_mm: np.ndarray, position: QPointF, scene: SkullScene) -> np.ndarray:
         return np.linalg.norm(self._viewport.project(points_mm, scene)[:, :2] - position.toTuple(), axis=1)
@@ -107,7 +147,7 @@ class Posing(QObject):
             self._workspace.edit_part("Move the target", "pose", drag, target_mm=transforms.as_point(held.round(1)))
 
     def _click(self, position: QPointF) -> None:
-        """On the painted scalp, the nearest placement under the mouse; else an element."""
+        """On the painted scalp, the nearest placement; on the bare scalp, that place; else an element."""
         if placements := self._viewport.placements:
             seen = self._viewport.project(placements.entry_mm, self._viewport.scene_at(position))
             distances = np.linalg.norm(seen[:, :2] - position.toTuple(), axis=1)
@@ -116,7 +156,8 @@ class Posing(QObject):
                 under = under[np.linalg.norm(placements.entry_mm[under] - front_mm, axis=1) < _SAME_SIDE_MM]
                 self._workspace.take_placement(int(under[distances[under].argmin()]))
                 return
-        self._workspace.select(self._ray_at(position))
+        if self._workspace.plan.transducer.is_dome or self._is_on_housing(position) or not self._place(position):
+            self._workspace.select(self._ray_at(position))
 
     def _ray_at(self, position: QPointF) -> int | None:
         """Of the elements that are drawn, the nearest to the mouse."""

@@ -11,6 +11,7 @@ from vtkmodules.vtkRenderingCore import vtkActor2D, vtkPolyDataMapper2D, vtkText
 from synct_gui.imaging.surfaces import Surface
 from synct_gui.rays.metrics import RayMetrics
 from synct_gui.reports import styles
+from synct_gui.reports.device_marks import SIDES, housing_and_pad_mm
 from synct_gui.reports.scalp_map import ScalpMap
 from synct_gui.transducers.pose import Placement
 from synct_gui.transducers.transducer import Transducer
@@ -21,7 +22,11 @@ _STALK_MM = 16.0
 
 
 def tilt_handle_mm(placement: Placement) -> np.ndarray:
-    return placement.pose.geometric_focus_mm + placement.pose.axis * (placement.transducer.focal_length_mm + _STALK_MM)
+    return placement.pose.geometric_focus_mm + placement.pose.axis * _handle_height_mm(placement.transducer)
+
+
+def _handle_height_mm(device: Transducer) -> float:
+    return _STALK_MM + (device.exit_plane_mm + device.housing.height_mm if device.housing else device.focal_length_mm)
 
 
 def _actor(**properties: Any) -> pv.Actor:
@@ -74,9 +79,53 @@ def _discs(transducer: Transducer) -> pv.PolyData:
     return pv.PolyData.from_regular_faces(points, faces)
 
 
+def _solids(placement: Placement) -> tuple[pv.PolyData, np.ndarray]:
+    """The housing and the pad, and the colour of each face."""
+    solids, colours = [], []
+    for rims_mm, colour in zip(housing_and_pad_mm(placement), (styles.GREY, styles.PAD), strict=False):
+        radius_mm, height_mm = rims_mm[0, 0, 0], np.ptp(rims_mm[..., 2])
+        middle_mm = rims_mm.mean(axis=(0, 1))
+        solids.append(
+            pv.Cylinder(center=middle_mm, direction=(0, 0, 1), radius=radius_mm, height=height_mm, resolution=SIDES)
+        )
+        colours.append(np.tile(255 * np.array(to_rgb(colour)), (solids[-1].n_cells, 1)))
+    return solids[0].append_polydata(*solids[1:]), np.vstack(colours).astype(np.uint8)
+
+
+class Compass:
+    """Which way right, anterior and superior lie, in a corner of the view."""
+
+    _MIDDLE_PX, _ARM_PX = 38, 20
+
+    def __init__(self, renderer: pv.Renderer, pixel_ratio: float) -> None:
+        self._scale, self._letters = pixel_ratio, []
+        self._arms = pv.PolyData(np.zeros((4, 3)), lines=[2, 3, 0, 2, 3, 1, 2, 3, 2])
+        mapper, arms = vtkPolyDataMapper2D(), vtkActor2D()
+        mapper.SetInputData(self._arms)
+        arms.SetMapper(mapper)
+        arms.GetProperty().SetColor(to_rgb(styles.GREY))
+        renderer.AddViewProp(arms)
+        for letter, colour in zip("RAS", (styles.RED, styles.GREEN, styles.BLUE), strict=True):
+            self._letters.append(actor := vtkTextActor())
+            actor.SetInput(letter)
+            font = actor.GetTextProperty()
+            font.SetColor(to_rgb(colour))
+            font.SetFontSize(13)
+            font.SetJustificationToCentered()
+            font.SetVerticalJustificationToCentered()
+            renderer.AddViewProp(actor)
+
+    def follow(self, renderer: pv.Renderer) -> None:
+        view = renderer.GetActiveCamera().GetViewTransformMatrix()
+        arms = self._ARM_PX * np.array([[view.GetElement(row, axis) for row in range(2)] for axis in range(3)])
+        self._arms.points = self._scale * np.pad(self._MIDDLE_PX + np.vstack([arms, (0, 0)]), ((0, 0), (0, 1)))
+        for actor, arm in zip(self._letters, arms, strict=True):
+            actor.SetPosition(*self._scale * (self._MIDDLE_PX + 1.45 * arm))
+
+
 class SkullScene:
     def __init__(self, renderer: pv.Renderer, pixel_ratio: float) -> None:
-        self.renderer = renderer
+        self.renderer, self.compass = renderer, Compass(renderer, pixel_ratio)
         self.skull = _actor(
             interpolation="phong", color=BONE, ambient=0.12, diffuse=0.85, specular=0.12, specular_power=20
         )
@@ -86,10 +135,13 @@ class SkullScene:
         self.focal_region = _actor(color="#f98e09", ambient=0.5)
         self.lesion = _actor(color=styles.LESION, ambient=0.4)
         self.metal = _actor(color=styles.METAL, lighting=False, point_size=6 * pixel_ratio, style="points")
+        self.scalp = _actor(interpolation="phong", color=styles.SCALP, ambient=0.15, opacity=0.3, culling="back")
+        self.housing = _actor(ambient=0.35, opacity=0.55, culling="back")
         self.scalp_map = _actor(lighting=False)
         self._target = _ring(styles.GREEN, 5 * pixel_ratio, 9 * pixel_ratio)
         self._tilt = _ring(styles.BLUE, 0, 8 * pixel_ratio)
         self._selection = _ring("#ff4d4d", 8 * pixel_ratio, 10 * pixel_ratio)
+        self._cut = _ring(styles.RED, 0, 7 * pixel_ratio)
         self._title = vtkTextActor()
         self._title.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
         self._title.SetPosition(0.03, 0.97)
@@ -97,6 +149,7 @@ class SkullScene:
         self._title.GetTextProperty().SetFontSize(15)
         self._transducer: Transducer | None = None
         self._selection.SetVisibility(False)
+        self._cut.SetVisibility(False)
         for actor in (
             self.skull,
             self.elements,
@@ -106,6 +159,9 @@ class SkullScene:
             self.lesion,
             self.metal,
             self.scalp_map,
+            self.scalp,
+            self.housing,
+            self._cut,
             self._target,
             self._tilt,
             self._selection,
@@ -125,14 +181,16 @@ class SkullScene:
         if transducer != self._transducer:
             self._transducer, discs = transducer, _discs(transducer)
             _show(self.elements, discs, np.full((discs.n_points, 3), 130, np.uint8))
-            length, turn = transducer.focal_length_mm, np.linspace(0, 2 * np.pi, 73)
+            turn = np.linspace(0, 2 * np.pi, 73)
             rim_radius, rim_height = np.hypot(*discs.points[:, :2].T).max() + 1, discs.points[:, 2].min()
             rim = pv.lines_from_points(
                 np.stack([rim_radius * np.cos(turn), rim_radius * np.sin(turn), np.full(73, rim_height)], axis=1)
             )
-            _show(self.frame, rim.append_polydata(pv.Line((0, 0, 0), (0, 0, length + _STALK_MM))))
-        self.elements.user_matrix = self.frame.user_matrix = placement.pose.world_from_device
-        self.elements.prop.culling = "none" if near_elements or not transducer.is_array else "back"
+            _show(self.frame, rim.append_polydata(pv.Line((0, 0, 0), (0, 0, _handle_height_mm(transducer)))))
+            _show(self.housing, *_solids(placement), on_cells=True)
+        self.housing.visibility = not transducer.is_dome
+        self.housing.user_matrix = self.elements.user_matrix = self.frame.user_matrix = placement.pose.world_from_device
+        self.elements.prop.culling = "none" if near_elements or not transducer.is_dome else "back"
         self._target.GetPositionCoordinate().SetValue(*placement.pose.target_mm)
         self._tilt.GetPositionCoordinate().SetValue(*tilt_handle_mm(placement))
 
@@ -155,6 +213,15 @@ class SkullScene:
         self._selection.SetVisibility(point_mm is not None)
         if point_mm is not None:
             self._selection.GetPositionCoordinate().SetValue(*point_mm)
+
+    def show_scalp(self, surface: Surface) -> None:
+        _show(self.scalp, _polydata(surface))
+
+    def show_cut(self, point_mm: np.ndarray | None) -> None:
+        """Where the device presses furthest into the head."""
+        self._cut.SetVisibility(point_mm is not None)
+        if point_mm is not None:
+            self._cut.GetPositionCoordinate().SetValue(*point_mm)
 
     def show_lesion(self, surface: Surface | None) -> None:
         _show(self.lesion, _polydata(surface) if surface else pv.PolyData())

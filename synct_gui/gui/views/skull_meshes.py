@@ -28,7 +28,7 @@ COLOURINGS = {
     ),
 }
 _ROUGH_MM, _FINE_MM = 3.0, 1.3
-_MOST_TRIANGLES = 60_000
+_MOST_TRIANGLES, _SCALP_TRIANGLES = 60_000, 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,13 @@ class _Meshes:
     @cached_property
     def fine(self) -> Surface:
         return decimated(self.full, _MOST_TRIANGLES)
+
+
+def scalp_surface(case: Case) -> Surface:
+    head = case.reference.anatomy.head
+    return decimated(
+        iso_surface(head.with_data(head.data.astype(np.float32)), 0.5, _ROUGH_MM, outside=0), _SCALP_TRIANGLES
+    )
 
 
 class SkullMeshes:

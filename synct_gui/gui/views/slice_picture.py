@@ -104,14 +104,16 @@ def for_mending(case: Case, layer: str, options: Options, pixels: Grid, sct_hu: 
     return picture.astype(np.uint8)
 
 
-def compose(case: Case, layer: str, options: Options, pixels: Grid, overlay: Overlay | None) -> np.ndarray:
+def compose(
+    case: Case, layer: str, options: Options, pixels: Grid, overlay: Overlay | None, region: Volume | None = None
+) -> np.ndarray:
     """RGB bytes."""
     hu = {kind: cut(skull.anatomy.hu, pixels, AIR_HU) for kind, skull in case.skulls.items()}
     # Under a field, copper would read as pressure or heat.
     picture = _anatomy(case, layer, options, pixels, hu, "GnBu_r" if overlay else "copper")
     if overlay:
         values = cut(overlay.field, pixels)
-        strength = 0.35 if overlay.faded else 1.0
+        strength = (0.35 if overlay.faded else 1.0) * options.overlay_opacity_percent / 100
         if overlay.log_from:
             values = (
                 overlay.full_scale
@@ -124,13 +126,16 @@ def compose(case: Case, layer: str, options: Options, pixels: Grid, overlay: Ove
             colours = _coloured(values, -overlay.full_scale, overlay.full_scale, styles.DIFFERENCE_COLOURS)
         else:
             colours = _coloured(values, 0, overlay.full_scale, overlay.colormap)
-        _blend(picture, colours, strength * np.minimum(1, np.abs(values) * (22 / overlay.full_scale)))
+        percent = np.abs(values) * (100 / overlay.full_scale)
+        _blend(picture, colours, strength * np.minimum(1, 0.22 * percent) * (percent >= options.overlay_from_percent))
         if overlay.half_maximum and options.show_half_maximum and not overlay.faded:
             _outline(picture, values >= overlay.half_maximum, "white")
     if options.show_contours:
         for kind, values in hu.items():
             if kind != layer:
                 _outline(picture, values >= options.threshold_hu, styles.SKULL_COLOURS[kind])
+    if region:
+        _outline(picture, cut(region, pixels) >= 0.5, styles.REGION)
     if case.lesion_in_world:
         _outline(picture, cut(case.lesion_in_world, pixels) >= 0.5, styles.LESION)
     return picture.astype(np.uint8)

@@ -12,10 +12,10 @@ from synct_gui.gui.state.display import Display
 from synct_gui.gui.state.jobs import Worker
 from synct_gui.gui.state.workspace import Workspace
 from synct_gui.gui.views.scene import BONE, SkullScene
-from synct_gui.gui.views.skull_meshes import COLOURINGS, SkullMeshes
+from synct_gui.gui.views.skull_meshes import COLOURINGS, SkullMeshes, scalp_surface
 from synct_gui.gui.widgets.controls import Legend
 from synct_gui.imaging.surfaces import VTK_TURN, Surface, iso_surface
-from synct_gui.plan.case import RCT, SCT, SKULL_NAMES, Case
+from synct_gui.plan.case import RCT, SCT, SKULL_NAMES, Case, Skull
 from synct_gui.plan.results import FieldResult, PlacementResult
 from synct_gui.reports import styles
 from synct_gui.reports.scalp_map import ScalpMap
@@ -41,6 +41,8 @@ class Viewport(QWidget):
             kind: SkullScene(renderer, self.devicePixelRatioF())
             for kind, renderer in zip((RCT, SCT), self.plotter.renderers, strict=True)
         }
+        for scene in self.scenes.values():
+            scene.renderer.AddObserver("StartEvent", lambda *_, scene=scene: scene.compass.follow(scene.renderer))
         self._legend = Legend()
         self._legend.hide()
         layout = QVBoxLayout(self)
@@ -52,6 +54,9 @@ class Viewport(QWidget):
 
         self._meshes, self._meshing = SkullMeshes(), Worker(self, drops_cancelled=True)
         self._meshed: tuple[Case, float] | None = None
+        self._scalp_meshing = Worker(self)
+        self._scalp_of: Skull | None = None
+        self._framed_dome = True
         self._field: FieldResult | None = None
         self.placements: PlacementResult | None = None
         self._render = QTimer(self, singleShot=True, interval=15)
@@ -87,13 +92,14 @@ class Viewport(QWidget):
     def reset_camera(self) -> None:
         plan, camera = self._workspace.plan, self.scenes[RCT].renderer.camera
         centre = (self._workspace.case.reference.anatomy.cavity_centre_mm + plan.pose.target_mm) / 2 + np.array(
-            [0, 0, 18 if plan.transducer.is_array else -15]
+            [0, 0, 18 if plan.transducer.is_dome else 0]
         )
         width = self.plotter.width() / len(self.visible_scenes())
-        reach_mm = (178 if plan.transducer.is_array else 140) * max(1.0, 0.95 * self.plotter.height() / width)
+        reach_mm = (178 if plan.transducer.is_dome else 135) * max(1.0, 0.95 * self.plotter.height() / width)
         direction = _VIEW_DIRECTION
         if not self._workspace.case.is_head:  # from the front, and from the target's side
             reach_mm, direction = 1.2 * reach_mm, transforms.unit((np.sign(plan.pose.target_mm[0] - centre[0]), 3, 0.5))
+        self._framed_dome = plan.transducer.is_dome
         camera.view_angle, camera.focal_point, camera.up = 20, centre, (0, 0, 1)
         camera.position = centre + direction * reach_mm / np.tan(np.radians(10))
         self._redraw()
@@ -131,7 +137,7 @@ class Viewport(QWidget):
             self._arrange()
         if "clip" in names or ("crosshair_mm" in names and self._display.options.clip != "none"):
             self._clip()
-        if names & {"metric", "show_rays", "show_near_elements"}:
+        if names & {"metric", "show_rays", "show_near_elements", "show_scalp"}:
             self._show_plan()
             self._show_rays()
 
@@ -204,18 +210,46 @@ class Viewport(QWidget):
 
     def _show_plan(self) -> None:
         workspace = self._workspace
+        if workspace.plan.transducer.is_dome != self._framed_dome:
+            self.reset_camera()
         placement, result = workspace.plan.placement, workspace.current(FieldResult)
         for kind, scene in self.scenes.items():
             scene.show_placement(placement, self._display.options.show_near_elements)
             if result is not self._field:
                 scene.show_focal_region(_focal_region(result, kind) if result and kind in result.skulls else None)
         self._field = result
+        self._show_scalp()
         self._show_placements()
 
+    def _show_scalp(self) -> None:
+        case, device = self._workspace.case, self._workspace.plan.transducer
+        wanted = self._display.options.show_scalp and case.is_head and not device.is_dome
+
+        def show(surface: Surface) -> None:
+            for scene in self.scenes.values():
+                scene.show_scalp(surface)
+            self._redraw()
+
+        for scene in self.scenes.values():
+            scene.scalp.visibility = wanted
+        if wanted and self._scalp_of is not case.reference:
+            self._scalp_of = case.reference
+            self._scalp_meshing.request(lambda _: scalp_surface(case), show)
+
+    def line_of_sight(self, position: QPointF) -> tuple[np.ndarray, np.ndarray]:
+        """The camera's place, and the direction in which it sees this point of the widget."""
+        scene = self.scene_at(position)
+        camera = scene.renderer.camera
+        right = transforms.unit(np.cross(camera.direction, camera.up))
+        middle, square = np.array(camera.focal_point), np.array([right, np.cross(right, camera.direction)])
+        at, *stepped = self.project(np.vstack([middle, middle + square]), scene)[:, :2]
+        seen = middle + np.linalg.solve(np.transpose(np.array(stepped) - at), position.toTuple() - at) @ square
+        return np.array(camera.position), transforms.unit(seen - camera.position)
+
     def _show_placements(self) -> None:
-        """An array's tilts would be a speck on the scalp."""
+        """A dome's tilts would be a speck on the scalp."""
         result = self._workspace.current_placements
-        result = None if result and result.plan.transducer.is_array else result
+        result = None if result and result.plan.transducer.is_dome else result
         if result is not self.placements:
             self.placements = result
             chart = ScalpMap(result) if result else None
@@ -225,7 +259,9 @@ class Viewport(QWidget):
 
     def _show_rays(self) -> None:
         rays, selected, options = self._workspace.rays, self._workspace.selected_ray, self._display.options
+        contact = rays and rays.contact
         for kind, scene in self.scenes.items():
+            scene.show_cut(contact.where_mm if contact and contact.is_pressed else None)
             if rays and kind in rays.skulls:
                 placement, metrics = rays.plan.placement, rays.skulls[kind]
                 drawn = (metrics.active & options.show_rays) | (np.arange(len(metrics.active)) == selected)

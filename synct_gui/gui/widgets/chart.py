@@ -61,9 +61,9 @@ class Chart(QWidget):
             painter.drawLine(frame.bottomLeft(), frame.bottomRight())
             below = QRectF(frame.left(), frame.bottom() + 2, frame.width(), line)
             for text, align in (
-                (f"{left:g}", Align.AlignLeft),
+                (f"{left:.4g}", Align.AlignLeft),
                 (self._x_label, Align.AlignHCenter),
-                (f"{right:.5g}", Align.AlignRight),
+                (f"{right:.4g}" if abs(right) < 1e4 else f"{right:.0f}", Align.AlignRight),
             ):
                 painter.drawText(below, align, text)
             painter.drawText(

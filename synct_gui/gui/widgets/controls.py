@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+import qtawesome
 from matplotlib import colormaps
-from PySide6.QtCore import QRectF, QSignalBlocker, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -17,10 +18,12 @@ from PySide6.QtWidgets import (
     QLabel,
     QPushButton,
     QSizePolicy,
+    QToolButton,
     QWidget,
 )
 
 from synct_gui.options.declaring import Option
+from synct_gui.reports.styles import GREY
 
 Align = Qt.AlignmentFlag
 
@@ -113,6 +116,28 @@ class Choice(QComboBox):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
+
+
+class CornerButton(QToolButton):
+    """Stays in the top right corner of a view, and maximises or restores it."""
+
+    def __init__(self, view: QWidget, on_click: Callable[[], None]) -> None:
+        super().__init__(view, autoRaise=True)
+        self.setFixedSize(22, 22)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.clicked.connect(lambda: on_click())
+        self.show_maximised(False)
+        view.installEventFilter(self)
+
+    def show_maximised(self, maximised: bool) -> None:
+        self.setIcon(qtawesome.icon("mdi6.arrow-collapse" if maximised else "mdi6.arrow-expand", color=GREY))
+        self.setToolTip("Restore the views" if maximised else "Maximise this view")
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QResizeEvent):
+            self.move(event.size().width() - self.width(), 0)
+            self.raise_()
+        return False
 
 
 def to_image(pixels: np.ndarray) -> QImage:

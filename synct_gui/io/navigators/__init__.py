@@ -1,0 +1,1 @@
+"""One module for each program whose targets and poses are read and written."""
