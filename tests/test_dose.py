@@ -17,9 +17,10 @@ from synct_gui.core.sampling import values_at
 from synct_gui.options.groups import PlanOptions
 from synct_gui.plan.case import RCT, SCT
 from synct_gui.plan.store import Store
-from synct_gui.planner import dosing
+from synct_gui.planner import dosing, ranges
 from synct_gui.planner.plan_options import applied
-from synct_gui.thermal import heating
+from synct_gui.planner.simulating import medium_of
+from synct_gui.thermal import deposition
 from tests.conftest import summary_in
 from tests.phantoms import CENTRE
 
@@ -31,6 +32,7 @@ BOWL = {
     "ppw": 6,
     "duration_s": 20,
     "after_s": 5,
+    "mapping": "paper",
 }
 
 
@@ -71,24 +73,29 @@ def test_indices_by_hand(result):
 
 def test_each_tissue_gets_its_own_heat(result):
     skull, plan, field = result.case.skulls[RCT], result.plan, result.fields.skulls[RCT]
-    labels, heat = heating.deposition(skull.medium(plan.solve), skull.anatomy.head, plan.placement, field, False)
+    medium = medium_of(skull, plan, for_heat=True)
+    heat = deposition.deposition(medium, field, 250e3).heat_w_m3[0].data
+    labels = field.amplitude_pa.with_data(deposition.tissues_on(medium, field.amplitude_pa.grid, 250e3)[0])
     ct = skull.scan.volume
     porosity = 1 - ndimage.map_coordinates(ct.data, ct.grid.to_voxel(CENTRE + (0, 0, 38))[:, None])[0] / 2000
     for height_mm, label, db_cm_mhz, impedance in (
-        (8, heating.BRAIN, 0.38, 1030 * 1560),
-        (38, heating.BONE, 0.2 + 7.8 * porosity**0.5, (2200 - 1200 * porosity) * (3100 - 1600 * porosity)),
+        (8, deposition.BRAIN, 0.38, 1030 * 1560),
+        (38, deposition.BONE, 0.2 + 7.8 * porosity**0.5, (2200 - 1200 * porosity) * (3100 - 1600 * porosity)),
     ):
         point = CENTRE + (0, 0, height_mm)
         cell = tuple(np.rint(labels.grid.to_voxel(point)).astype(int))
         by_hand = db_cm_mhz * 0.25 * 100 / 8.686 * values_at(field.amplitude_pa, point) ** 2 / impedance
         assert labels.data[cell] == label and heat[cell] == pytest.approx(by_hand, rel=0.02)
+    scalp = (labels.data == deposition.SKIN) & (field.amplitude_pa.data > 0)
+    scalp &= values_at(ct, labels.grid.points_mm()) < 100
     points = labels.grid.points_mm()
-    scalp = (
-        (labels.data == heating.SKIN) & (values_at(field.amplitude_pa, points) == 0) & (points[..., 2] > CENTRE[2] + 38)
-    )
-    squared = 1.34 * np.abs(60e3 * in_water(plan.placement, points[scalp])) ** 2
+    outer = (labels.data == deposition.SKIN) & (field.amplitude_pa.data == 0) & (points[..., 2] > CENTRE[2] + 38)
+    incident = np.abs(60e3 * in_water(plan.placement, points[outer])) ** 2
+    assert 1 < heat[outer].sum() / (0.4 * 0.25 * 100 / 8.686 * incident.sum() / (1090 * 1610)) < 1.6
+    squared = field.amplitude_pa.data[scalp].astype(float) ** 2
+    assert squared.max() > 60e3**2
     assert heat[scalp].sum() == pytest.approx(0.4 * 0.25 * 100 / 8.686 * squared.sum() / (1090 * 1610), rel=0.02)
-    assert not heat[labels.data > heating.BRAIN].any()
+    assert not heat[labels.data > deposition.BRAIN].any()
     found = result.skulls[RCT].heating
     assert found.temperature_rise_c["bone"] > found.temperature_rise_c["skin"] > 0
     depth_mm = {name: 42 - np.linalg.norm(place - CENTRE) for name, place in found.hottest_mm.items()}
@@ -148,11 +155,11 @@ def test_the_command_writes_ranges_and_a_report(synct, files, tmp_path, monkeypa
 def test_the_scts_uncertainty_widens_its_range(case, monkeypatch):
     skull = case.skulls[SCT]
     unsure = replace(skull, uncertainty_hu=skull.anatomy.hu.with_data(np.float32(100) * (skull.anatomy.hu.data > 100)))
-    monkeypatch.setattr(dosing, "catalogue", lambda _: [])
+    monkeypatch.setattr(ranges, "catalogue", lambda _: [])
     planned = dosing.dose(
         replace(case, skulls={SCT: unsure}), applied(PlanOptions.checked(**BOWL | {"ppw": 4, "duration_s": 2}))
     )
-    middle, lighter, denser = (v.figures["target_pressure_pa"] for v in dosing.with_ranges(planned, 0).variations)
+    middle, lighter, denser = (v.figures["target_pressure_pa"] for v in ranges.with_ranges(planned, 0).variations)
     assert min(lighter, denser) < middle < max(lighter, denser) and abs(lighter / denser - 1) > 0.02
 
 

@@ -38,7 +38,7 @@ def planner(coarse, solves):
 def numbers(summary):
     if isinstance(summary, dict):
         return [number for value in summary.values() for number in numbers(value)]
-    return [] if summary is None or isinstance(summary, str) else np.ravel(summary).tolist()
+    return [] if summary is None else [each for each in np.ravel(summary).tolist() if not isinstance(each, str)]
 
 
 def an_edit(choose):
@@ -127,7 +127,8 @@ def test_heating_survives_a_new_name_and_a_reopening(planner, solves, tmp_path):
     planner.save(tmp_path / "a.synct")
     solves.clear()
     again = api.Planner(tmp_path / "a.synct").dose("other")
-    assert not solves and again.variations == heated.variations and figures_of(again) == figures_of(heated)
+    assert not solves and again.variations == heated.variations
+    np.testing.assert_equal(figures_of(again), figures_of(heated))
     np.testing.assert_array_equal(again.skulls["sct"].heating.rise_c.data, heated.skulls["sct"].heating.rise_c.data)
 
 
