@@ -8,7 +8,7 @@ files only if it is given `out`. Bad input raises `InputError`. Heavy libraries 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast, get_args
@@ -269,28 +269,36 @@ def dose(
     mni: bool = False,
     ranges: bool = False,
     position_error_mm: float | None = None,
+    longest: bool = False,
+    sequence: bool = False,
     progress: Progress = SILENT,
     **scene: Any,
 ) -> Summary:
     """Indices, heating and the report. Solves are kept in `out`, so another drive or timing repeats none."""
-    from synct_gui.options.groups import Scene
+    from synct_gui.options.groups import Scene, Signing
     from synct_gui.planner import dosing
     from synct_gui.planner.plan_options import applied
+    from synct_gui.planner.ranges import checked_error_mm
     from synct_gui.planner.runs import Run
     from synct_gui.reports.staging import provenance_in
 
-    dosing.checked_error_mm(ranges, position_error_mm)
+    checked_error_mm(ranges, position_error_mm)
+    if sequence and (ranges or longest):
+        raise InputError("--ranges and --longest are for one sonication at a time, and not for --sequence.")
+    writing = Signing.checked(**{name: scene.pop(name, None) for name in vars(Signing())}).given() | {"mni": mni}
     if not plan:
         dosing.require_dosable(applied(Scene.checked(**scene)))
     earlier = provenance_in(Path(out)) if out and not cache else {}
     opening = 0.04 if ranges else 0.3
     run = Run(plan, scene, progress.part(0, opening), out=out, cache=cache or (out and Path(out, "solves")))
     run.require_solvable(dosing.require_dosable)
-    summary = run.over_targets(
-        lambda name, part: run.planner.dose(name, ranges=ranges, position_error_mm=position_error_mm, progress=part),
-        progress.part(opening, 1),
-        mni=mni,
-    )
+    if sequence:
+        summary = run.in_sequence(progress.part(opening, 1), **writing)
+    else:
+        compute = partial(run.planner.dose, ranges=ranges, position_error_mm=position_error_mm, longest=longest)
+        summary = run.over_targets(
+            lambda name, part: compute(name, progress=part), progress.part(opening, 1), **writing
+        )
     if earlier and earlier.get("image_sha256") != summary["provenance"]["image_sha256"]:
         run.planner.store.solves.drop_unasked()  # they are another head's
     return summary

@@ -9,6 +9,7 @@ from synct_gui.acoustics.sources.free_field import FreeField
 from synct_gui.core.cache import digest_of
 from synct_gui.core.volume import Volume
 from synct_gui.planner import dosing, simulating
+from synct_gui.thermal.deposition import Deposition
 from synct_gui.thermal.heating import Heating
 from synct_gui.tissue.thermal import TISSUES
 
@@ -44,9 +45,13 @@ def solves(monkeypatch):
         amplitude = np.broadcast_to(np.float32(peak), simulator.problem.domain.grid.shape).copy()
         return focus | {"volume_mm3": 9, "size_mm": (2, 2, 4), "amplitude": amplitude, "periods": 1, "solver": "stub"}
 
-    def heat(_medium, _head, _placement, field, protocol, _progress):
-        rise = field.focus.peak**2 * 1e-12 * _numbers(1, protocol)[0]
-        volume = Volume(np.full((4, 4, 4), rise, np.float32), field.amplitude_pa.world_from_voxel)
+    def deposit(_medium, field, *_):
+        heat = Volume(np.full((4, 4, 4), field.focus.peak**2 * 1e-12, np.float32), field.amplitude_pa.world_from_voxel)
+        return Deposition([heat], dict.fromkeys(TISSUES, field.focus.peak))
+
+    def heat(_medium, volume, sonications, *_):
+        rise = sum(float(power.max()) * _numbers(1, protocol)[0] for power, protocol in sonications)
+        volume = volume.with_data(np.full((4, 4, 4), rise, np.float32))
         curves = {name: np.array([0, rise]) for name in (*TISSUES, "target")}
         highest = [dict.fromkeys(TISSUES, value) for value in (rise, 37 + rise, rise, (0.0, 0.0, 0.0))]
         return Heating(volume, volume, np.array([0.0, 1.0]), curves, *highest)
@@ -54,6 +59,8 @@ def solves(monkeypatch):
     for module in (simulation, simulating):
         monkeypatch.setattr(module, "make_solver", StubSolver)
     monkeypatch.setattr(simulation.Simulator, "_solve", solve)
+    monkeypatch.setattr(dosing, "deposition", deposit)
+    monkeypatch.setattr(dosing, "heat_grid", lambda _, found, __: found[0].heat_w_m3[0].grid)
     monkeypatch.setattr(dosing, "heat_head", heat)
     monkeypatch.setattr(dosing, "free_field", lambda *_: FreeField(9.0, np.zeros(3), 60.0, (1, 1, 3), (2, 2, 4)))
     return solved

@@ -257,3 +257,17 @@ def test_a_field_that_does_not_settle_is_an_error(growth, cause):
         settling.Oscillation(Growing(), 12).settle(
             settling.Schedule(5, 10), np.arange(2), np.asarray, settling.focal_change, SILENT
         )
+
+
+def test_the_scalp_holds_the_exact_standing_wave():
+    layers = Layers(((0.0, SKIN), (5.0, CORTICAL), (8.0, BRAIN)))
+    medium = LayeredMedium(layers, Grid((52, 52, 32), transforms.affine(0.5, (-12.75, -12.75, -13.75))), 8.5)
+    problem = Problem(medium, Placement(RINGS, Pose(target_mm=(0, 0, -9))), SolveSettings(ppw=8), Hardware())
+    field = NativeSolver(problem).field(np.ones(2), SILENT).pressure
+    axis_mm = np.outer(np.arange(-14, 0, field.grid.spacing_mm[2]), (0, 0, 1))
+    nodes_mm = field.grid.to_world(np.rint(field.grid.to_voxel(axis_mm)))
+    nodes_mm = nodes_mm[(nodes_mm[:, 2] < -0.3) & (nodes_mm[:, 2] > -4.7)]
+    expected = np.abs(exact.plates_on_axis(layers, 500e3, 8, 14, 5, -nodes_mm[:, 2]))
+    assert expected.max() > 2 * expected.min()
+    found = np.abs(field.data.ravel()[field.grid.flat_index(nodes_mm)])
+    np.testing.assert_allclose(found, expected, atol=0.05 * expected.max())

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QInputDialog
 
 from synct_gui import api
 from synct_gui.acoustics.solvers.native import NativeSolver
+from synct_gui.core.errors import InputError
 from synct_gui.gui.dialogs.evaluation import BoneCaseDialog, EvaluateDialog, ScoresDialog
 from synct_gui.gui.dialogs.studies import StudyBrowser, StudyDialog
 from synct_gui.gui.panels.metrics import OLDER_PHYSICS
@@ -158,3 +159,14 @@ def test_a_released_plans_field_is_shown_as_of_older_physics(new_window, settle)
     settle(window)
     labels = list(shown(window))
     assert labels.index(OLDER_PHYSICS) < labels.index("Peak (kPa)") and shown(window)["Peak (kPa)"][1] == "832"
+
+
+def test_a_protocol_is_checked_as_a_whole_and_keeps_what_was_typed(window, qtbot):
+    window.tabs.setCurrentIndex(1)
+    type_into(qtbot, window.dose.numbers["pulse_ms"], "20")
+    assert window.dose.numbers["pulse_ms"].value() == 20
+    with pytest.raises(InputError, match="does not fit"):
+        window.dose.request()
+    type_into(qtbot, window.dose.numbers["repetition_hz"], "5")
+    protocol = window.workspace.plan.protocol
+    assert (protocol.pulse_ms, protocol.repetition_hz) == (20, 5) and window.dose.request()

@@ -17,7 +17,7 @@ from synct_gui.acoustics.solvers.interface import Cost, Solver
 from synct_gui.acoustics.solvers.kwave_solver import KWaveSolver
 from synct_gui.acoustics.solvers.native import NativeSolver
 from synct_gui.acoustics.sources import drive as drives
-from synct_gui.core import morphology, transforms
+from synct_gui.core import transforms
 from synct_gui.core.cache import ArrayCache, Arrays
 from synct_gui.core.errors import InputError
 from synct_gui.core.memory import available_memory
@@ -64,7 +64,7 @@ class Corrections:
 @dataclass(frozen=True, eq=False)
 class Simulation:
     amplitude_pa: Volume
-    """Over the skull and what it encloses; zero elsewhere."""
+    """Over the skull, what it encloses and perhaps the scalp; zero elsewhere."""
     focus: Focus
     drive_pa: np.ndarray
     """Complex surface pressures. A positive phase is an advance."""
@@ -73,6 +73,9 @@ class Simulation:
     periods: int
     solver: str
     corrections: Corrections | None
+    covers_scalp: bool = False
+    far_face_pa: Volume | None = None
+    """Complex, on the plane where the beam leaves the solved box."""
 
     @property
     def rms_pa(self) -> Volume:
@@ -86,6 +89,7 @@ class Simulation:
             self,
             amplitude_pa=self.amplitude_pa.with_data(self.amplitude_pa.data * np.float32(factor)),
             focus=self.focus.scaled(factor),
+            far_face_pa=self.far_face_pa and self.far_face_pa.with_data(self.far_face_pa.data * np.float32(factor)),
             drive_pa=self.drive_pa * factor,
             source_pressure_pa=self.source_pressure_pa * factor,
             water_target_pressure_pa=self.water_target_pressure_pa * factor,
@@ -146,7 +150,13 @@ class Simulator:
         self.problem, self._advances_s, self._cache = problem, ray_advances_s, cache
         self.is_last_solve = True
         placement = problem.placement
-        self._inputs = (medium_key, placement.transducer, placement.pose.geometry, problem.settings)
+        self._inputs = (
+            medium_key,
+            problem.medium.scalp_inset_mm,
+            placement.transducer,
+            placement.pose.geometry,
+            problem.settings,
+        )
 
     @cached_property
     def solver(self) -> Solver:
@@ -195,6 +205,10 @@ class Simulator:
             periods=int(solved["periods"]),
             solver=str(solved["solver"]),
             corrections=None,
+            covers_scalp=self.problem.medium.scalp_inset_mm is not None,
+            far_face_pa=Volume(solved["far_face"], self.problem.domain.grid.world_from_voxel)
+            if "far_face" in solved
+            else None,
         )
 
     def _solve(self, drive: np.ndarray, target_mm: np.ndarray, progress: Progress) -> Arrays:
@@ -207,9 +221,11 @@ class Simulator:
         if problem.placement.pose.aims_off_target:
             focus = with_target(focus, field.pressure, np.array(problem.placement.pose.target_mm))
         amplitude = np.abs(field.pressure.data)
-        body = problem.medium.body
-        amplitude *= resample_mask(body.with_data(morphology.touching(body.data)), problem.domain.grid).data
-        return {"amplitude": amplitude, "periods": field.periods, "solver": description, **focus.known()}
+        amplitude *= resample_mask(problem.medium.solved, problem.domain.grid).data
+        solved = {"amplitude": amplitude, "periods": field.periods, "solver": description, **focus.known()}
+        if not problem.takes_whole_head:
+            solved["far_face"] = (field.pressure.data[..., :1] * (amplitude[..., :1] > 0)).astype(np.complex64)
+        return solved
 
 
 def _plain(value: np.ndarray) -> Any:

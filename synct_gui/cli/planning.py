@@ -8,7 +8,7 @@ import typer
 from synct_gui import api
 from synct_gui.cli.options import SCENE, SOLVE, Out, parameters, with_options
 from synct_gui.cli.terminal import print_table, progress_bar, say
-from synct_gui.options.groups import DriveOptions, LevelOptions, ProtocolOptions
+from synct_gui.options.groups import DriveOptions, LevelOptions, ProtocolOptions, Signing
 
 Values = dict[str, Any]
 Cache = Annotated[
@@ -29,11 +29,17 @@ def _report(summary: Values, folder: Path) -> None:
             print_table((name, *headings[1:]), lines, each["notes"])
             continue
         plan = Plan.checked(**{part: each["provenance"]["plan"][part] for part in ("pose", "transducer")})
-        table = [(name, *rows.HEADINGS[1:]), *rows.table_rows(each, plan), *rows.range_rows(each)]
+        table = [
+            (name, *rows.HEADINGS[1:]),
+            *rows.table_rows(each, plan),
+            *rows.range_rows(each),
+            *rows.limit_rows(each),
+        ]
         headings, *lines = ([line[column] for column in rows.columns_of(each)] for line in table)
-        print_table(
-            headings, lines, [*(f"{label}: {value}" for label, value in rows.device_rows(each)), *each["notes"]]
-        )
+        notes = [*(f"{label}: {value}" for label, value in rows.device_rows(each)), *each["notes"]]
+        if any(rows.ABOVE in cell for line in lines for cell in line):
+            notes.insert(0, f"{rows.ABOVE} marks a figure that is ABOVE its ITRUSST level.")
+        print_table(headings, lines, notes)
     print(summary["provenance"]["caption"], f"Written to {folder}", sep="\n")
 
 
@@ -85,7 +91,7 @@ def placements(scene: Values, out: Out, cache: Cache = None) -> None:
     _report(summary, out)
 
 
-@with_options(scene=SCENE | parameters(DriveOptions, ProtocolOptions) | SOLVE)
+@with_options(scene=SCENE | parameters(DriveOptions, ProtocolOptions, Signing) | SOLVE)
 def dose(
     scene: Values,
     out: Out,
@@ -98,6 +104,12 @@ def dose(
     position_error_mm: Annotated[
         float | None, typer.Option(help="For the ranges; 2 by default.", show_default=False)
     ] = None,
+    longest: Annotated[
+        bool, typer.Option("--longest", help="Also find the longest sonication that stays under the ITRUSST levels.")
+    ] = False,
+    sequence: Annotated[
+        bool, typer.Option("--sequence", help="Sonicate the targets in turn, with the heat carried over.")
+    ] = False,
 ) -> None:
     """Give exposure indices and heating, and write a report as HTML and PDF."""
     with progress_bar() as progress:
@@ -107,6 +119,8 @@ def dose(
             mni=mni,
             ranges=ranges,
             position_error_mm=position_error_mm,
+            longest=longest,
+            sequence=sequence,
             progress=progress,
             **scene,
         )

@@ -128,7 +128,8 @@ class SolveOptions(SolverOptions):
         "The beam's path, or the whole head with its echoes.", label="Extent", usual=Extent.BEAM
     )
     mapping: str | Path | None = _solver(
-        "From HU to bone: paper, k-plan, marsac, mcdannold or a .json file.",
+        "From HU to bone: paper, k-plan, marsac, mcdannold or a .json file. "
+        "With none named, a dose takes the worse of the first two.",
         label="HU mapping",
         usual="paper",
         placeholder="NAME|FILE",
@@ -174,6 +175,13 @@ class ProtocolOptions(Options):
     pulse_ms: float | None = _protocol(
         "The length of a pulse.", label="Pulse", unit="ms", limits=(0, 1e3 * MAX_TOTAL_S), positive=True, usual=1.0
     )
+    ramp_ms: float | None = _protocol(
+        "A raised-cosine ramp at each end of a pulse, within its length.",
+        label="Ramp",
+        unit="ms",
+        limits=(0, 1e5),
+        usual=0.0,
+    )
     repetition_hz: float | None = _protocol(
         "Of the pulses.", label="Repeated at", unit="Hz", limits=(0, 1e6), positive=True, usual=100.0
     )
@@ -186,12 +194,33 @@ class ProtocolOptions(Options):
     )
     repeats: int | None = _protocol("How many sonications.", label="Sonications", limits=(1, 10_000), usual=1)
     pause_s: float | None = _time("Between sonications.", label="Pause between", usual=0.0)
-    after_s: float | None = _time("How long to follow the cooling.", label="Follow after", usual=60.0)
+    after_s: float | None = _time(
+        "How long to follow the cooling; in a sequence, the wait before the next target.",
+        label="Follow after",
+        usual=60.0,
+    )
     baseline_c: float | None = _protocol("Body temperature.", unit="°C", limits=(25, 42), usual=37.0)
     water_c: float | None = _protocol(
         "Cool the scalp with circulating water at this temperature.", label="Water at", unit="°C", limits=(0, 45)
     )
     perfusion: bool | None = _protocol("Blood carries heat away.", label="Perfusion", usual=True)
+    absorbed_share: float | None = _protocol(
+        "The share of bone's attenuation that becomes heat.",
+        label="Bone absorbs",
+        limits=(0, 1),
+        positive=True,
+        usual=1.0,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signing(Options):
+    """What heads a report. It is in no plan, since it may identify a person."""
+
+    study_code: str | None = option("Report", "The study's code.", label="Study")
+    participant_code: str | None = option("Report", "The participant's code, and never a name.", label="Participant")
+    operator: str | None = option("Report", "Who will sonicate.", label="Operator")
+    date: str | None = option("Report", "Of the session.", label="Date")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,12 +77,10 @@ class Skull:
         anatomy = self.anatomy
         return RayTracer(anatomy.hu, self.uncertainty_hu) if anatomy.is_head else AccessTracer(anatomy.hu, anatomy.body)
 
-    def medium(self, settings: SolveSettings) -> HeadMedium:
-        key = (settings.mapping, settings.air_as_water)
+    def medium(self, settings: SolveSettings, scalp_inset_mm: float | None = None) -> HeadMedium:
+        key = (settings.mapping, settings.air_as_water, scalp_inset_mm)
         if (medium := self._media.get(key)) is None:
-            medium = HeadMedium(self.anatomy, *key)
-            self._media.clear()
-            self._media[key] = medium
+            medium = self._media[key] = HeadMedium(self.anatomy, *key)
         return medium
 
 

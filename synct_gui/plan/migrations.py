@@ -28,6 +28,12 @@ def _from_2(manifest: Json) -> Json:
         solve = {name: value for name, value in plan["solve"].items() if name not in ("device", "kwave_binary")}
         return plan | {"id": str(number), "solve": solve}
 
+    def with_todays_brain(plan: Json) -> Json:
+        """Every mapping had the paper's, which absorbs too little. A result keeps the one that it was solved with."""
+        if plan["solve"]["mapping"]["name"] in ("k-plan", "marsac", "mcdannold"):
+            plan["solve"]["mapping"].pop("brain", None)
+        return plan
+
     def owner(plan: Json) -> int:
         """By its pose, if the target was renamed since."""
         return next((n for key in ("name", "pose") for n, each in enumerate(plans) if each[key] == plan[key]), -1)
@@ -36,7 +42,10 @@ def _from_2(manifest: Json) -> Json:
     for result in manifest.get("results", ()):
         plan = result.pop("plan")
         result |= {"target": target(plan, owner(plan)), "revision": manifest["synct_version"]}
-    return manifest | {"targets": [target(plan, number) for number, plan in enumerate(plans)], "chosen": chosen}
+    return manifest | {
+        "targets": [with_todays_brain(target(plan, number)) for number, plan in enumerate(plans)],
+        "chosen": chosen,
+    }
 
 
 _MIGRATIONS = {1: _from_1, 2: _from_2}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from synct_gui.thermal.heating import Heating
 from synct_gui.thermal.indices import Indices
 from synct_gui.transducers.pose import Pose
 
-AS_PLANNED = "as planned"
+AS_PLANNED, MAPPING, UNCERTAINTY, POSITION = "as planned", "HU mapping", "sCT uncertainty", "positioning"
 _RAY_CODE = (
     *(f"core/{name}*.py" for name in ("hounsfield", "morphology", "sampling", "transforms", "volume")),
     "imaging/masks.py",
@@ -28,7 +28,7 @@ _RAY_CODE = (
     "rays/*.py",
 )
 _WAVE_CODE = (*_RAY_CODE, "options/choices.py", "tissue/*.py", "acoustics/**/*.py", "planner/simulating.py")
-_HEAT_CODE = (*_WAVE_CODE, "thermal/*.py", "planner/dosing.py")
+_HEAT_CODE = (*_WAVE_CODE, "thermal/*.py", "planner/dosing.py", "planner/ranges.py")
 
 
 def _placed(case: Case, plan: Plan) -> tuple:
@@ -151,6 +151,10 @@ class FieldResult(Result):
         return self.skulls | ({RCT: self.delivered} if self.delivered else {})
 
     @property
+    def covers_scalp(self) -> bool:
+        return all(field.covers_scalp for field in self.skulls.values())
+
+    @property
     def distinct_delivered(self) -> Simulation | None:
         return None if self.delivered is self.skulls.get(RCT) else self.delivered
 
@@ -172,8 +176,26 @@ class FieldResult(Result):
 
 @dataclass(frozen=True, eq=False)
 class Dose:
+    """The worst over the mappings."""
+
     indices: Indices
     heating: Heating
+    by_mapping: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each one's own figures."""
+    longest_duration_s: float | None = None
+    """Under the ITRUSST levels, if that was asked for."""
+    duration_is_limited: bool = True
+    """Otherwise the longest that was tried stays under them too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sonication:
+    """One of a sequence."""
+
+    fields: FieldResult
+    free_field: FreeField
+    indices: dict[str, Indices]
+    contact: Contact | None
 
 
 @dataclass(frozen=True)
@@ -194,12 +216,14 @@ class DoseResult(Result):
     free_field: FreeField
     variations: tuple[Variation, ...] = ()
     position_error_mm: float | None = None
+    sequence: tuple[Sonication, ...] = ()
+    """If there is one, `skulls` are of it all."""
 
     code = _HEAT_CODE
 
     @classmethod
     def inputs(cls, case: Case, plan: Plan) -> tuple:
-        return *FieldResult.inputs(case, plan), plan.protocol
+        return *FieldResult.inputs(case, plan), plan.protocol, len(plan.dose_mappings)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from synct_gui import __version__
 from synct_gui.acoustics.focus import Focus
@@ -34,6 +34,7 @@ class StoredTarget(Record):
     solve: SolveSettings
     protocol: Protocol
     keep_out: tuple[Ball, ...] = ()
+    mapping_is_named: bool = False
     region: Region | None = None
     deliveries: tuple[Delivery, ...] = ()
 
@@ -72,6 +73,7 @@ class StoredField(_Figures):
     water_target_pressure_pa: float
     periods: int
     solver: str
+    covers_scalp: bool = False
 
 
 class StoredHeating(_Figures):
@@ -87,6 +89,9 @@ class StoredSkull(_Figures):
     target_pressure_pa: dict[Correction, float] | None = None
     indices: Indices | None = None
     heating: StoredHeating | None = None
+    by_mapping: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    longest_duration_s: float | None = None
+    duration_is_limited: bool = True
 
 
 class StoredDose(_Figures):

@@ -15,6 +15,7 @@ from synct_gui.plan.schema import StoredDose, StoredField, StoredHeating, Stored
 from synct_gui.thermal.heating import Heating
 
 Arrays = dict[str, np.ndarray]
+_OF_DOSE = ("by_mapping", "longest_duration_s", "duration_is_limited")
 _HIGHEST = ("temperature_rise_c", "peak_temperature_c", "cem43", "hottest_mm")
 
 
@@ -64,11 +65,14 @@ def _stored_skull(found: Simulation | Corrections | Dose, prefix: str, arrays: A
         arrays |= volume_arrays(f"{prefix}_rise", heating.rise_c) | volume_arrays(f"{prefix}_dose", heating.dose_cem43)
         arrays[f"{prefix}_curves"] = np.stack([heating.times_s, *heating.curves_c.values()])
         highest = {name: getattr(heating, name) for name in _HIGHEST}
-        return StoredSkull(indices=found.indices, heating=StoredHeating(curves=tuple(heating.curves_c), **highest))
+        stored = StoredHeating(curves=tuple(heating.curves_c), **highest)
+        return StoredSkull(heating=stored, **{name: getattr(found, name) for name in ("indices", *_OF_DOSE)})
     field, corrections = None, found.corrections if isinstance(found, Simulation) else found
     if isinstance(found, Simulation):
         field = StoredField(**{name: getattr(found, name) for name in StoredField.model_fields})
         arrays |= volume_arrays(f"{prefix}_amplitude", found.amplitude_pa) | {f"{prefix}_drive": found.drive_pa}
+        if found.far_face_pa:
+            arrays[f"{prefix}_far_face"] = found.far_face_pa.data
     if corrections:
         arrays |= {f"{prefix}_drive_{name}": drive for name, drive in corrections.drive_pa.items()}
         if corrections.transfers is not None:
@@ -82,7 +86,8 @@ def _restored_skull(stored: StoredSkull, prefix: str, arrays: Mapping[str, np.nd
         maps = (volume_in(arrays, f"{prefix}_{name}") for name in ("rise", "dose"))
         highest = {name: getattr(stored.heating, name) for name in _HIGHEST}
         curves_c = dict(zip(stored.heating.curves, curves, strict=True))
-        return Dose(stored.indices, Heating(next(maps), next(maps), times_s, curves_c, **highest))
+        heating = Heating(next(maps), next(maps), times_s, curves_c, **highest)
+        return Dose(stored.indices, heating, **{name: getattr(stored, name) for name in _OF_DOSE})
     corrections = None
     if pressures := stored.target_pressure_pa:
         drives_pa = {name: arrays[f"{prefix}_drive_{name}"] for name in pressures}
@@ -90,7 +95,8 @@ def _restored_skull(stored: StoredSkull, prefix: str, arrays: Mapping[str, np.nd
     if not stored.field:
         return corrections
     amplitude, drive = volume_in(arrays, f"{prefix}_amplitude"), arrays[f"{prefix}_drive"]
-    return Simulation(amplitude, drive_pa=drive, corrections=corrections, **dict(stored.field))
+    face = amplitude.with_data(arrays[f"{prefix}_far_face"]) if f"{prefix}_far_face" in arrays else None
+    return Simulation(amplitude, drive_pa=drive, corrections=corrections, far_face_pa=face, **dict(stored.field))
 
 
 def restored_results(case: Case, records: Sequence[StoredResult], arrays: Mapping[str, np.ndarray]) -> list[Solved]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from itertools import count
 from typing import Any, Self
 from uuid import uuid4
@@ -16,11 +17,17 @@ from synct_gui.core.files import Record
 from synct_gui.plan.region import Region
 from synct_gui.rays.settings import RaySettings
 from synct_gui.thermal.protocol import Protocol
+from synct_gui.tissue.mapping import CAUTIOUS_MAPPING, DEFAULT_MAPPING, Mapping, load_mapping
 from synct_gui.transducers.catalogue import load_transducer
 from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.transducer import Transducer
 
 MAX_TARGETS, MAX_BALLS, MAX_DELIVERIES = 500, 2000, 2000
+
+
+@cache
+def _cautious_mapping() -> Mapping:
+    return load_mapping(CAUTIOUS_MAPPING)
 
 
 def new_id() -> str:
@@ -56,6 +63,8 @@ class Plan(Record):
     protocol: Protocol = Protocol()
     keep_out: tuple[Ball, ...] = Field(default=(), max_length=MAX_BALLS)
     """What the user has painted for placements to avoid."""
+    mapping_is_named: bool = False
+    """Whether the paper's was asked for, and is not just the default."""
     region: Region | None = None
     deliveries: tuple[Delivery, ...] = Field(default=(), max_length=MAX_DELIVERIES)
     """Where a navigator recorded the device while this target was sonicated."""
@@ -63,6 +72,12 @@ class Plan(Record):
     @property
     def placement(self) -> Placement:
         return Placement(self.transducer, self.pose, self.elements_off)
+
+    @property
+    def dose_mappings(self) -> tuple[Mapping, ...]:
+        """With none named, a dose is judged on the worse of two."""
+        own = self.solve.mapping
+        return (own,) if self.mapping_is_named or own.name != DEFAULT_MAPPING else (own, _cautious_mapping())
 
     def recorded(self) -> dict[str, Any]:
         """Every setting, as JSON."""

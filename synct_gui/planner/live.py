@@ -62,12 +62,14 @@ def _values_in(arrays: Arrays) -> dict[str, Any]:
 def _response(skull: Skull, plan: Plan, cache: ArrayCache, hardware: Hardware, progress: Progress) -> Response:
     """Another device of the same frequency finds the same solve."""
     device, radius_mm = plan.transducer, sphere_radius_mm(plan.transducer)
-    key = CorrectionResult.physics(), skull.anatomy.hu.digest, _place_of(plan), device.frequency_hz, plan.solve
+    medium = simulating.medium_of(skull, plan) if plan.solve.mapping.scalp else skull.medium(plan.solve)
+    solved_in = skull.anatomy.hu.digest, medium.scalp_inset_mm, plan.solve
+    key = CorrectionResult.physics(), solved_in, _place_of(plan), device.frequency_hz
     solving = 1 - _TABLE_SHARE if radius_mm else 1
 
     def solve() -> Arrays:
         progress.report(0, "preparing")
-        domain = Domain.over_vault(skull.medium(plan.solve), device.frequency_hz, plan.solve, plan.pose.aim_mm)
+        domain = Domain.over_vault(medium, device.frequency_hz, plan.solve, plan.pose.aim_mm)
         solver = ReverseSolver(domain, hardware.device)
         require_fit(domain, solver.cost())
         return _arrays_of(solver.solve(progress.part(0, solving)))

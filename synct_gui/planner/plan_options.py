@@ -91,6 +91,7 @@ def applied(options: PlanOptions, plan: Plan | None = None) -> Plan:
         elements_off=plan.elements_off if listed is None else parse_elements(listed),
         rays=plan.rays.changed(**_of(options, "active_rule")),
         solve=plan.solve.changed(**solve),
+        mapping_is_named=plan.mapping_is_named or bool(options.mapping),
         drive=drive.at_level(*levels.popitem()) if levels else drive,
         protocol=plan.protocol.retimed(**options.given(ProtocolOptions)),
     )

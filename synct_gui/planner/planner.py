@@ -14,7 +14,7 @@ from synct_gui.acoustics.sources.abilities import require_possible
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import require_writable
 from synct_gui.core.progress import SILENT, Progress
-from synct_gui.options.groups import Frame, Hardware, PlanOptions, RegionOptions, Scene
+from synct_gui.options.groups import Frame, Hardware, PlanOptions, RegionOptions, Scene, Signing
 from synct_gui.placement.constraints import require_in_head
 from synct_gui.placement.seating import seated
 from synct_gui.plan.case import RCT, Case
@@ -41,6 +41,7 @@ from synct_gui.planner.navigation import with_deliveries
 from synct_gui.planner.placing import rank_placements
 from synct_gui.planner.plan_files import require_nothing_lost
 from synct_gui.planner.plan_options import aimed
+from synct_gui.planner.ranges import checked_error_mm, with_ranges
 from synct_gui.planner.regions import read_region
 from synct_gui.planner.scenes import load_scene
 from synct_gui.reports import summaries
@@ -280,17 +281,31 @@ class Planner:
         *,
         ranges: bool = False,
         position_error_mm: float | None = None,
+        longest: bool = False,
         progress: Progress = SILENT,
         **options: Any,
     ) -> DoseResult:
-        """Exposure indices and heating. With `ranges`, also how far they move when the assumptions do."""
-        error_mm = dosing.checked_error_mm(ranges, position_error_mm)
+        """Exposure indices and heating. With `ranges`, also how far they move when the assumptions do.
+
+        With `longest`, also the longest sonication that stays under the ITRUSST levels.
+        """
+        error_mm = checked_error_mm(ranges, position_error_mm)
         plan, share = self._plan(name, options, progress), 0.1 if ranges else 1
         result = self._known(DoseResult, plan)
-        result = result or dosing.dose(self.case, plan, self.store, progress.part(0, share), self.hardware)
+        if not result or (longest and result.skulls[self.case.planning_kind].longest_duration_s is None):
+            result = dosing.dose(self.case, plan, self.store, progress.part(0, share), self.hardware, longest=longest)
         if ranges and error_mm != result.position_error_mm:
-            result = dosing.with_ranges(result, error_mm, self.store, progress.part(share, 1, "Ranges"), self.hardware)
+            result = with_ranges(result, error_mm, self.store, progress.part(share, 1, "Ranges"), self.hardware)
         return self._kept(result)
+
+    def sequence(self, names: Sequence[str] = (), *, progress: Progress = SILENT) -> DoseResult:
+        """The dose of these targets in turn, or of all: heat is carried over, and dose adds up. A name may repeat."""
+        plans = [self.target(name) for name in names or self.names]
+        chosen = plans.index(self.target()) if self.target() in plans else 0
+        result = dosing.dose_in_turn(self.case, plans, chosen, self.store, progress, self.hardware)
+        for each in result.sequence:
+            self._kept(each.fields)
+        return result
 
     def latest[Kind: Solved](self, kind: type[Kind], name: str | None = None) -> Kind | None:
         """A target's last result of this kind, which may be out of date."""
@@ -314,13 +329,19 @@ class Planner:
         rms: bool = False,
         mni: bool = False,
         progress: Progress = SILENT,
+        **signing: str | None,
     ) -> None:
-        """Write a result's files to a folder, as its command does. With `mni`, its fields are in that space too."""
+        """Write a result's files to a folder, as its command does. With `mni`, its fields are in that space too.
+
+        A report is headed by `study_code`, `participant_code`, `operator` and `date`.
+        """
         from synct_gui.reports.field_files import write_in_mni
         from synct_gui.reports.folders import write_result
 
         with results_folder(Path(out)) as staged:
-            write_result(result, _rays_of(result), staged, progress, metric=metric, rms=rms)
+            write_result(
+                result, _rays_of(result), staged, progress, metric=metric, rms=rms, signing=Signing.checked(**signing)
+            )
             if mni and isinstance(result, FieldResult | DoseResult):
                 write_in_mni(result, world_from_template(result.case), staged)
 

@@ -109,6 +109,14 @@ class Run:
                 write_json(summary, staged / SUMMARY_FILE)
         return summary
 
+    def in_sequence(self, progress: Progress, **writing: Any) -> Summary:
+        result = self.planner.sequence(
+            [plan.name for plan in self._asked], progress=progress.part(0, 1 - _WRITING_SHARE)
+        )
+        if self._out:
+            self.planner.write(result, self._out, progress=progress.part(1 - _WRITING_SHARE, 1, "Writing"), **writing)
+        return self.planner.summary(result)
+
     def export_kranion(self, folder: Path) -> None:
         export_kranion(self.planner.rays(), folder)
         for number, plan in enumerate(self._asked if self._several else (), start=1):

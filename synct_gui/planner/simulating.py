@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from synct_gui.acoustics.media.head_medium import HeadMedium
 from synct_gui.acoustics.preview import Preview, preview_focus
 from synct_gui.acoustics.problem import Problem
 from synct_gui.acoustics.simulation import Corrections, Simulator, make_solver, require_fit
@@ -16,13 +17,15 @@ from synct_gui.core.transforms import describe_point
 from synct_gui.options.choices import Correction
 from synct_gui.options.groups import Hardware
 from synct_gui.placement.constraints import cuts_head, require_in_head
-from synct_gui.plan.case import RCT, SCT, SKULL_NAMES, Case
+from synct_gui.plan.case import RCT, SCT, SKULL_NAMES, Case, Skull
 from synct_gui.plan.results import CorrectionResult, FieldResult, RayResult
 from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
 from synct_gui.planner.measuring import describe_cut, measure
 from synct_gui.planner.plan_options import describe_elements
 from synct_gui.rays.metal import rays_meeting
+
+_INSET_MM, _INSET_UNDER_ELEMENTS_MM, _RECESSED_MM = 2.5, 5.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,34 @@ class Forecast:
         )
 
 
-def problem_of(case: Case, plan: Plan, kind: str, hardware: Hardware = Hardware()) -> Problem:
-    return Problem(case.skulls[kind].medium(plan.solve), plan.placement, plan.solve, hardware)
+def medium_of(skull: Skull, plan: Plan, *, for_heat: bool = False) -> HeadMedium:
+    """Under a dome the scalp adds much to the solve, so where it is only water it is left out unless it is heated."""
+    device = plan.transducer
+    if device.is_dome and not (for_heat or plan.solve.mapping.scalp):
+        return skull.medium(plan.solve)
+    recess_mm = device.surface_points_mm[:, 2].min() - device.exit_plane_mm + device.pad_mm
+    may_touch = not device.is_dome and recess_mm < _RECESSED_MM
+    return skull.medium(plan.solve, _INSET_UNDER_ELEMENTS_MM if may_touch else _INSET_MM)
+
+
+def problem_of(
+    case: Case, plan: Plan, kind: str, hardware: Hardware = Hardware(), *, for_heat: bool = False
+) -> Problem:
+    return Problem(medium_of(case.skulls[kind], plan, for_heat=for_heat), plan.placement, plan.solve, hardware)
 
 
 def simulator_of(
-    case: Case, plan: Plan, kind: str, advances_s: np.ndarray, store: Store, hardware: Hardware
+    case: Case,
+    plan: Plan,
+    kind: str,
+    advances_s: np.ndarray,
+    store: Store,
+    hardware: Hardware,
+    *,
+    for_heat: bool = False,
 ) -> Simulator:
     key = FieldResult.physics(), case.skulls[kind].anatomy.hu.digest
-    return Simulator(problem_of(case, plan, kind, hardware), advances_s, store.solves, key)
+    return Simulator(problem_of(case, plan, kind, hardware, for_heat=for_heat), advances_s, store.solves, key)
 
 
 def advances_s(rays: RayResult, kind: str) -> np.ndarray:
@@ -89,12 +111,14 @@ def require_solvable(case: Case, plan: Plan) -> None:
         raise InputError(f"The beam crosses metal in the CT, which cannot be simulated. Move the device{advice}.")
 
 
-def forecast(case: Case, plan: Plan, hardware: Hardware = Hardware(), solves: int | None = None) -> Forecast:
+def forecast(
+    case: Case, plan: Plan, hardware: Hardware = Hardware(), solves: int | None = None, *, for_heat: bool = False
+) -> Forecast:
     """What a run will take. Raises `InputError` for whatever would stop it."""
     require_solvable(case, plan)
     costs = []
     for kind in case.skulls:
-        problem = problem_of(case, plan, kind, hardware)
+        problem = problem_of(case, plan, kind, hardware, for_heat=for_heat)
         solver = make_solver(problem)
         costs.append(solver.cost())
         require_fit(problem.domain, costs[-1])
@@ -114,7 +138,8 @@ def preview(rays: RayResult) -> dict[str, Preview]:
     """An estimate, never a result."""
     previews = {}
     for kind, metrics in rays.skulls.items() if rays.case.is_head else ():
-        problem, settings = problem_of(rays.case, rays.plan, kind), rays.plan.drive
+        settings, solve = rays.plan.drive, rays.plan.solve
+        problem = Problem(rays.case.skulls[kind].medium(solve), rays.plan.placement, solve)
         pressure_pa = drive.source_pressure_pa(problem.placement, settings)
         previews[kind] = preview_focus(
             problem, metrics.outer_mm, metrics.normal, advances_s(rays, kind), settings.correction, pressure_pa
@@ -130,8 +155,8 @@ def _begin(rays: RayResult, hardware: Hardware, progress: Progress, solves: int 
     progress.announce(str(forecast(rays.case, rays.plan, hardware, solves)))
 
 
-def _simulator(rays: RayResult, kind: str, store: Store, hardware: Hardware) -> Simulator:
-    return simulator_of(rays.case, rays.plan, kind, advances_s(rays, kind), store, hardware)
+def _simulator(rays: RayResult, kind: str, store: Store, hardware: Hardware, for_heat: bool = False) -> Simulator:
+    return simulator_of(rays.case, rays.plan, kind, advances_s(rays, kind), store, hardware, for_heat=for_heat)
 
 
 def solve_notes(rays: RayResult) -> list[str]:
@@ -155,7 +180,7 @@ def _may_deliver_otherwise(case: Case, plan: Plan) -> bool:
     return len(case.skulls) == 2 and corrected and plan.placement.switched_on.sum() > 1
 
 
-def _solved(rays: RayResult, store: Store, hardware: Hardware, progress: Progress) -> FieldResult:
+def _solved(rays: RayResult, store: Store, hardware: Hardware, progress: Progress, for_heat: bool) -> FieldResult:
     """The sCT goes first, so that the rCT's medium is built once for both of its drives."""
     case, plan = rays.case, rays.plan
     _begin(rays, hardware, progress)
@@ -163,7 +188,7 @@ def _solved(rays: RayResult, store: Store, hardware: Hardware, progress: Progres
     share = (0.8 if twice else 1) / len(case.skulls)
     fields, delivered = {}, None
     for index, kind in enumerate(sorted(case.skulls, key=lambda kind: kind == RCT)):
-        simulator = _simulator(rays, kind, store, hardware)
+        simulator = _simulator(rays, kind, store, hardware, for_heat)
         simulator.is_last_solve = not (twice and kind == RCT)
         fields[kind] = simulator.simulate(
             plan.drive, progress.part(index * share, (index + 1) * share, SKULL_NAMES[kind])
@@ -176,12 +201,19 @@ def _solved(rays: RayResult, store: Store, hardware: Hardware, progress: Progres
 
 
 def simulate(
-    case: Case, plan: Plan, store: Store | None = None, progress: Progress = SILENT, hardware: Hardware = Hardware()
+    case: Case,
+    plan: Plan,
+    store: Store | None = None,
+    progress: Progress = SILENT,
+    hardware: Hardware = Hardware(),
+    *,
+    for_heat: bool = False,
 ) -> FieldResult:
     """A field in the store that differs only in its drive level is scaled, and nothing is solved."""
     rays, store = measure(case, plan), store or Store(memory_bytes=ONLY_THE_LAST_SOLVE)
-    known = next((result for result in store.of_kind(FieldResult) if result.scales_to(case, plan)), None)
-    result = known or _solved(rays, store, hardware, progress)
+    usable = (each for each in store.of_kind(FieldResult) if each.covers_scalp or not for_heat)
+    known = next((result for result in usable if result.scales_to(case, plan)), None)
+    result = known or _solved(rays, store, hardware, progress, for_heat)
     planning = result.skulls[case.planning_kind]
     if plan.drive.target_pressure_pa:
         factor = plan.drive.target_pressure_pa / planning.focus.at_aim

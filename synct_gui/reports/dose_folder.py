@@ -9,15 +9,15 @@ import numpy as np
 from synct_gui.core.parallel import parallel_map
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.volume import Volume
+from synct_gui.options.groups import Signing
 from synct_gui.plan.results import DoseResult, RayResult
 from synct_gui.reports import summaries, tables
 from synct_gui.reports.document import write_html
-from synct_gui.reports.dose import dose_report
+from synct_gui.reports.dose import dose_report, placement_pictures
 from synct_gui.reports.field_files import write_field, write_fields
 from synct_gui.reports.figures import dose as dose_figures
 from synct_gui.reports.figures import plans as figures
 from synct_gui.reports.pdf import write_pdf
-from synct_gui.reports.rows import table_rows
 
 
 def _rounded(rise_c: Volume) -> Volume:
@@ -26,7 +26,9 @@ def _rounded(rise_c: Volume) -> Volume:
     return rise_c.with_data(np.rint(rise_c.data / step) * step)
 
 
-def write_dose(result: DoseResult, rays: RayResult, folder: Path, progress: Progress = SILENT) -> None:
+def write_dose(
+    result: DoseResult, rays: RayResult, folder: Path, signing: Signing, progress: Progress = SILENT
+) -> None:
     case = result.case
     write_fields(result.fields, folder, progress.part(0, 0.4))
 
@@ -34,7 +36,8 @@ def write_dose(result: DoseResult, rays: RayResult, folder: Path, progress: Prog
         for name, figure in (
             ("temperature", dose_figures.heat_figure(result)),
             ("temperature_curves", dose_figures.curves_figure(result)),
-            ("element_map", figures.element_map(rays)),
+            *([("element_map", figures.element_map(rays))] if result.plan.transducer.is_array else []),
+            *((name, dose_figures.placement_figure(fields)) for name, fields in placement_pictures(result).items()),
         ):
             figures.save_figure(figure, case.caption, folder / f"{name}.png")
 
@@ -57,6 +60,6 @@ def write_dose(result: DoseResult, rays: RayResult, folder: Path, progress: Prog
         tables.write_csv([row | tables.labels(case) for row in rows], folder / "ranges.csv")
     measured = summaries.ray_summary(rays)
     summary = summaries.merged(measured, summaries.dose_summary(result))
-    report = dose_report(result, summary, table_rows(measured, result.plan), folder)
+    report = dose_report(result, summary, rays, folder, signing)
     write_html(report, folder / "report.html")
     write_pdf(report, folder / "report.pdf")

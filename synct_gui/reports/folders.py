@@ -10,6 +10,7 @@ from synct_gui.core.progress import SILENT, Progress
 from synct_gui.io.nifti import write_nifti
 from synct_gui.io.scan import Scan
 from synct_gui.options.choices import Correction
+from synct_gui.options.groups import Signing
 from synct_gui.plan.case import RCT, SCT
 from synct_gui.plan.results import (
     CorrectionResult,
@@ -37,12 +38,13 @@ def write_result(
     *,
     metric: str = "sdr",
     rms: bool = False,
+    signing: Signing = Signing(),
 ) -> None:
     """`rays` are those of the result's case and plan."""
     if isinstance(result, DoseResult):
         from synct_gui.reports.dose_folder import write_dose
 
-        write_dose(result, rays, folder, progress)
+        write_dose(result, rays, folder, signing, progress)
     elif isinstance(result, FieldResult):
         write_fields(result, folder, progress, rms=rms)
     elif isinstance(result, CorrectionResult):

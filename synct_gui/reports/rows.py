@@ -1,9 +1,10 @@
 """A summary as the rows of a table that sets the two skulls side by side."""
 
+import math
 from collections.abc import Collection
-from typing import Any
 
 from synct_gui.comparison.results import percent_difference
+from synct_gui.options.groups import OPTIONS
 from synct_gui.plan.case import RCT, SCT
 from synct_gui.plan.targets import Plan
 from synct_gui.reports.quantities import (
@@ -16,17 +17,27 @@ from synct_gui.reports.quantities import (
     Quantity,
     range_key,
 )
-from synct_gui.reports.summaries import Summary
+from synct_gui.reports.summaries import Summary, value_of
+from synct_gui.thermal.levels import BOILING_C, LEVELS
 
 Row = tuple[str, str, str, str]
 """A label; and the rCT's figure, the sCT's and their difference."""
+ABOVE = "▲"
+"""Before a figure that is above its ITRUSST level."""
 HEADINGS: Row = ("", "rCT", "sCT", "sCT − rCT")
 
 
-def value_of(values: Any, key: str) -> Any:
-    for part in key.split("."):
-        values = (values or {}).get(part)
-    return values
+def _text(skull: Summary, key: str, quantity: Quantity) -> str:
+    if f"{key}_withheld" in skull:
+        return "withheld"
+    name, _, tissue = key.partition(".")
+    if name in ("temperature_rise_c", "cem43") and (value_of(skull, f"peak_temperature_c.{tissue}") or 0) >= BOILING_C:
+        return f"{ABOVE} boils"
+    return _marked(key, quantity, value_of(skull, key))
+
+
+def _marked(key: str, quantity: Quantity, value: float | None) -> str:
+    return f"{ABOVE} {quantity.text(value)}" if (value or 0) > LEVELS.get(key, math.inf) else quantity.text(value)
 
 
 def _cells(summary: Summary, key: str, quantity: Quantity) -> tuple[str, str, str] | None:
@@ -49,11 +60,8 @@ def _cells(summary: Summary, key: str, quantity: Quantity) -> tuple[str, str, st
         difference = "–" if percent is None else f"{percent:+.1f}%"
     else:
         difference = quantity.text(sct - rct, "+")
-    real, synthetic = (
-        "withheld" if f"{key}_withheld" in skull else quantity.text(value)
-        for skull, value in zip(skulls, (rct, sct), strict=True)
-    )
-    return real, synthetic, difference
+    real, synthetic = (_text(skull, key, quantity) for skull in skulls)
+    return real, synthetic, "" if "boils" in real + synthetic else difference
 
 
 def table_rows(summary: Summary, plan: Plan) -> list[Row]:
@@ -83,8 +91,28 @@ def range_rows(summary: Summary) -> list[Row]:
     for key, each in QUANTITIES.items():
         rct, sct = (summary.get(kind, {}).get("ranges", {}).get(range_key(key), (None, None))[1] for kind in (RCT, SCT))
         if rct or sct:
-            rows.append((f"Up to: {each.label}", each.text(rct), each.text(sct), ""))
+            rows.append((f"Up to: {each.label}", _marked(key, each, rct), _marked(key, each, sct), ""))
     return rows
+
+
+def limit_rows(summary: Summary) -> list[Row]:
+    """How far the sonication could go under the ITRUSST levels."""
+    skulls, rows = [summary.get(kind, {}) for kind in (RCT, SCT)], []
+    if levels := [skull["highest_level"] for skull in skulls if "highest_level" in skull]:
+        unit = OPTIONS[levels[0]["option"]].unit
+        unit, size = ("kPa", 1e3) if unit == "Pa" else (unit, 1)
+        rct, sct = (f"{skull['highest_level']['value'] / size:.4g}" if skull else "–" for skull in skulls)
+        rows.append((f"Highest level ({unit})", rct, sct, ""))
+    if any("longest_duration_s" in skull for skull in skulls):
+        rct, sct = (_longest(skull) if skull else "–" for skull in skulls)
+        rows.append(("Longest sonication (s)", rct, sct, ""))
+    return rows
+
+
+def _longest(skull: Summary) -> str:
+    seconds = skull["longest_duration_s"]
+    shown = f"{math.floor(seconds)}" if seconds >= 10 else f"{math.floor(100 * seconds) / 100:g}"
+    return shown if skull["duration_is_limited"] else f"over {shown}"
 
 
 def evaluation_rows(summary: Summary) -> list[tuple[str, ...]]:

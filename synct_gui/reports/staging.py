@@ -21,7 +21,13 @@ _OF_OTHER_STAGES = (
     *(f"{name}_{kind}_mni.nii.gz" for name in ("pressure", "temperature_rise") for kind in ("rct", "sct", "delivered")),
     *("deliveries.csv", "water.png", "axial.csv"),
     *("report.html", "report.pdf", "placements.csv", "placements.png"),
-    *("temperature.csv", "temperature.png", "temperature_curves.png"),
+    *(
+        "temperature.csv",
+        "temperature.png",
+        "on_head.png",
+        *(f"on_head_{n}.png" for n in range(1, 21)),
+        "temperature_curves.png",
+    ),
     *("difference.png", "difference_hu.nii.gz", "surface_distance.png", "surface_distance.vtp"),
 )
 _RAY_SETTINGS = ("pose", "transducer", "elements_off", "rays")

@@ -1,6 +1,7 @@
 """The numbers of each result. The window shows these, the command line prints them and summary.json holds them."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,12 +12,14 @@ from synct_gui.comparison.images import Evaluation
 from synct_gui.comparison.regions import region_figures
 from synct_gui.comparison.results import compare_corrections, compare_delivered, compare_rays, compare_simulations
 from synct_gui.core.files import write_text
+from synct_gui.options.groups import OPTIONS
 from synct_gui.plan.case import RCT, SCT
 from synct_gui.plan.results import (
     AS_PLANNED,
     Contact,
     CorrectionResult,
     DeliveryResult,
+    Dose,
     DoseResult,
     FieldResult,
     PlacementResult,
@@ -24,7 +27,9 @@ from synct_gui.plan.results import (
     Result,
     Variation,
 )
+from synct_gui.plan.targets import Plan
 from synct_gui.reports.deliveries import delivery_records
+from synct_gui.thermal.levels import LEVELS, pressure_headroom
 from synct_gui.transducers.pose import Placement
 
 Summary = dict[str, Any]
@@ -62,11 +67,11 @@ def ray_summary(result: RayResult) -> Summary:
     if len(result.skulls) == 2:
         summary["comparison"] = compare_rays(result.skulls[RCT], result.skulls[SCT])
     if result.contact:
-        summary["device"] = _device_summary(result.plan.placement, result.contact)
+        summary["device"] = device_summary(result.plan.placement, result.contact)
     return summary
 
 
-def _device_summary(placement: Placement, contact: Contact) -> Summary:
+def device_summary(placement: Placement, contact: Contact) -> Summary:
     return {
         "depth_mm": placement.pose.depth_mm,
         "target_depth_mm": placement.target_depth_mm,
@@ -103,11 +108,48 @@ def correction_summary(result: CorrectionResult) -> Summary:
     return summary
 
 
+def value_of(values: Any, key: str) -> Any:
+    """A dot in the key leads into a dictionary."""
+    for part in key.split("."):
+        values = (values or {}).get(part)
+    return values
+
+
+def _of_dose(dose: Dose) -> Summary:
+    figures = asdict(dose.indices) | dose.heating.summary() | {"by_mapping": dose.by_mapping}
+    figures["above_levels"] = [key for key, level in LEVELS.items() if (value_of(figures, key) or 0) > level]
+    if dose.longest_duration_s is not None:
+        figures |= {"longest_duration_s": dose.longest_duration_s, "duration_is_limited": dose.duration_is_limited}
+    return figures
+
+
+def _highest_level(plan: Plan, figures: Summary) -> Summary:
+    """In the terms that the plan's own level has, and rounded down to three digits."""
+    (name, value), (factor, limited_by) = plan.drive.level, pressure_headroom(figures)
+    highest = value * (factor if OPTIONS[name].unit == "Pa" else factor**2)
+    step = 10.0 ** (math.floor(math.log10(highest)) - 2)
+    return {"option": name, "value": float(f"{math.floor(highest / step) * step:.3g}"), "limited_by": limited_by}
+
+
+def dose_figures(result: DoseResult) -> Summary:
+    """Without those of its field."""
+    return {kind: _of_dose(dose) for kind, dose in result.skulls.items()}
+
+
 def dose_summary(result: DoseResult) -> Summary:
-    summary: Summary = {kind: asdict(dose.indices) | dose.heating.summary() for kind, dose in result.skulls.items()}
+    summary = dose_figures(result)
+    for figures in summary.values() if not result.sequence else ():
+        figures["highest_level"] = _highest_level(result.plan, figures)
     for kind in result.skulls if result.variations else ():
         summary[kind]["ranges"] = ranges(result.variations, kind)
-    return merged(field_summary(result.fields), summary)
+    summary = merged(field_summary(result.fields), summary)
+    if result.sequence:
+        summary["sequence"] = {
+            str(number): {"target": each.fields.plan.name, "plan": each.fields.plan.recorded()}
+            | merged(field_summary(each.fields), {kind: asdict(found) for kind, found in each.indices.items()})
+            for number, each in enumerate(result.sequence, start=1)
+        }
+    return summary
 
 
 def placement_summary(result: PlacementResult) -> Summary:

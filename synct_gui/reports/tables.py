@@ -12,9 +12,8 @@ from synct_gui.core.files import atomic_path
 from synct_gui.plan.case import RCT, SCT, Case
 from synct_gui.plan.results import DoseResult, RayResult, Result
 from synct_gui.reports.quantities import QUANTITIES, range_key
-from synct_gui.reports.rows import value_of
 from synct_gui.reports.staging import TARGETS_FOLDER
-from synct_gui.reports.summaries import Summary
+from synct_gui.reports.summaries import Summary, value_of
 
 _RAY_COLUMNS = (
     "active",

@@ -95,11 +95,24 @@ class Bioheat:
         progress: Progress = SILENT,
     ) -> Course:
         """`heat_w_m3` is that while the sound is on. The first `watched` labels and the `probe` cell get curves."""
-        shape, heat_w_m3 = self._labels.shape, np.ascontiguousarray(heat_w_m3, np.float32)
+        return self.run_in_turn([(heat_w_m3, phases)], resting_c, watched, probe, progress)
+
+    def run_in_turn(
+        self,
+        sonications: Sequence[tuple[np.ndarray, Sequence[Phase]]],
+        resting_c: np.ndarray | float,
+        watched: int,
+        probe: tuple[int, ...],
+        progress: Progress = SILENT,
+    ) -> Course:
+        """Each starts from the heat that the last one left."""
+        shape, heats = self._labels.shape, [np.ascontiguousarray(heat, np.float32) for heat, _ in sonications]
         resting = np.ascontiguousarray(resting_c if np.ndim(resting_c) else np.full((1, 1, shape[2]), resting_c), "f4")
-        steps = list(self.steps(phases))
-        ends_s = np.cumsum([seconds for seconds, _, _ in steps])
-        times_s = np.r_[0, ends_s[[recorded for _, _, recorded in steps]]]
+        steps = [
+            (*step, heat) for heat, (_, phases) in zip(heats, sonications, strict=True) for step in self.steps(phases)
+        ]
+        ends_s = np.cumsum([seconds for seconds, *_ in steps])
+        times_s = np.r_[0, ends_s[[recorded for _, _, recorded, _ in steps]]]
         trapezoid_minutes = iter(np.convolve(np.diff(times_s), [0.5, 0.5]).astype(np.float32) / 60)
         rise, spare, peak, dose = (np.zeros(shape, np.float32) for _ in range(4))
         highest, at_probe = [], []
@@ -111,7 +124,7 @@ class Bioheat:
             at_probe.append(rise[probe])
 
         record()
-        for index, (seconds, level, recorded) in enumerate(steps):
+        for index, (seconds, level, recorded, heat_w_m3) in enumerate(steps):
             progress.report(index / len(steps), f"{ends_s[index]:.0f} of {ends_s[-1]:.0f} s")
             self._step(rise, spare, heat_w_m3, level, seconds)
             rise, spare = spare, rise

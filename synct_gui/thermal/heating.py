@@ -1,38 +1,31 @@
-"""Heat a head with a simulated field. To the heat, the scalp is skin, although to the sound it was water."""
+"""Heat a head with one sonication, or with several in turn."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
-from synct_gui.acoustics.media import medium_kernels as zone
 from synct_gui.acoustics.media.head_medium import HeadMedium
-from synct_gui.acoustics.media.medium import DENSITY, LOSS, material_properties
-from synct_gui.acoustics.simulation import Simulation
-from synct_gui.acoustics.sources.radiation import Coupling
 from synct_gui.core import morphology, transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.memory import available_memory
-from synct_gui.core.parallel import parallel_map, spans
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import NEAREST, resample, resample_mask
 from synct_gui.core.volume import Grid, Volume, bounding_box
 from synct_gui.thermal.bioheat import BYTES_PER_CELL, Bioheat, Conductor
+from synct_gui.thermal.deposition import BRAIN, COUPLING, HELD, Deposition, tissues_on
 from synct_gui.thermal.protocol import Protocol
-from synct_gui.tissue.mapping import WATER
 from synct_gui.tissue.thermal import TISSUES, thermal_properties
-from synct_gui.transducers.pose import Placement
 
-SKIN, BONE, BRAIN, COUPLING, HELD, AIR = range(6)
-SKULL_REFLECTION = 0.34
-"""The share of power that cortical bone sends back through the scalp, at normal incidence."""
-
-_COARSEST_CELL_MM = 1.0
-_BEYOND_FIELD_MM = 14.0
+_COARSEST_CELL_MM = 1.05
+_LONG_SONICATION_S = 30.0
+_BEYOND_HEAT_MM, _NEGLIGIBLE_SHARE = 14.0, 1e-3
 _STILL_WATER_MM = 6.0
-_ROUGH_STEP_RAD = 1.0
-_LIGHTEST_BONE = 1.12
 _RESTING_CELL_MM, _COOLED_FOR_S = 1.5, 1200.0
+_EDGE_STEP_MM, _EDGE_REACH_MM = 0.35, 6.0
+_ANY_FREQUENCY_HZ = 5e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +49,28 @@ class Heating:
         return {name: getattr(self, name) for name in names} | {"target_temperature_rise_c": at_target}
 
 
+def worst_of(heatings: Sequence[Heating]) -> Heating:
+    """Place by place, moment by moment and tissue by tissue. They share a grid and a protocol."""
+    first = heatings[0]
+
+    def highest(name: str) -> dict[str, float]:
+        return {tissue: max(getattr(each, name)[tissue] for each in heatings) for tissue in TISSUES}
+
+    def hottest(tissue: str) -> transforms.Point:
+        return max(heatings, key=lambda each: each.temperature_rise_c[tissue]).hottest_mm[tissue]
+
+    return Heating(
+        first.rise_c.with_data(np.maximum.reduce([each.rise_c.data for each in heatings])),
+        first.dose_cem43.with_data(np.maximum.reduce([each.dose_cem43.data for each in heatings])),
+        first.times_s,
+        {name: np.maximum.reduce([each.curves_c[name] for each in heatings]) for name in first.curves_c},
+        highest("temperature_rise_c"),
+        highest("peak_temperature_c"),
+        highest("cem43"),
+        {tissue: hottest(tissue) for tissue in TISSUES},
+    )
+
+
 def conductors(protocol: Protocol) -> list[Conductor]:
     """In the order of the labels."""
     known = thermal_properties()
@@ -73,71 +88,55 @@ def conductors(protocol: Protocol) -> list[Conductor]:
     ]
 
 
-def _grid(field: Grid, around_head: Volume) -> Grid:
-    """The field's own nodes, or finer ones, with room for the scalp and for heat to spread."""
-    cell_mm = field.spacing_mm[0]
-    padded = field.padded(math.ceil(_BEYOND_FIELD_MM / cell_mm))
-    grid = padded.cropped(bounding_box(resample_mask(around_head, padded).data, 1))
-    parts = math.ceil(cell_mm / _COARSEST_CELL_MM - 1e-6)
-    grid = Grid(tuple(parts * n for n in grid.shape), grid.world_from_voxel @ transforms.affine(1 / parts))
+def _around(head: Volume) -> Volume:
+    """The head, and the still water on it."""
+    wide = resample_mask(head, head.grid.respaced(2.0).padded(math.ceil(_STILL_WATER_MM / 2) + 1))
+    return wide.with_data(morphology.dilated(wide.data, 2.0, _STILL_WATER_MM))
+
+
+def heat_grid(head: Volume, depositions: Sequence[Deposition], protocols: Sequence[Protocol]) -> Grid:
+    """On the first field's own nodes, around all that is heated, with room for the heat to spread.
+
+    In a long sonication it spreads over several millimetres, so then every second node is enough.
+    """
+    own = depositions[0].heat_w_m3[0].grid
+    finest_mm = min(each.heat_w_m3[0].grid.spacing_mm[0] for each in depositions)
+    is_slow = all(each.duration_s >= _LONG_SONICATION_S and each.has_fast_pulses for each in protocols)
+    cell_mm = finest_mm * (2 if is_slow and 2 * finest_mm < _COARSEST_CELL_MM else 1)
+    cell_mm /= math.ceil(cell_mm / _COARSEST_CELL_MM)
+    lattice = Grid((1, 1, 1), own.world_from_voxel @ transforms.affine(cell_mm / own.spacing_mm[0]))
+    corners_mm = [own.to_world(np.array(own.shape) // 2)[None]]
+    for each in depositions:
+        least = _NEGLIGIBLE_SHARE * max(heat.data.max() for heat in each.heat_w_m3)
+        for heat in each.heat_w_m3:
+            if (heated := heat.data > least).any():
+                corners_mm.append(heat.grid.cropped(bounding_box(heated)).corners_mm)
+    voxels, margin = lattice.to_voxel(np.vstack(corners_mm)), _BEYOND_HEAT_MM / cell_mm
+    low, high = np.floor(voxels.min(axis=0) - margin).astype(int), np.ceil(voxels.max(axis=0) + margin).astype(int)
+    grid = lattice.cropped(tuple(map(slice, low, high)))
+    grid = grid.cropped(bounding_box(resample_mask(_around(head), grid).data, 1))
     if (needed := grid.size * BYTES_PER_CELL) > available_memory():
         raise InputError(f"The heating needs about {needed / 1e9:.1f} GB of memory. Choose a coarser grid.")
     return grid
 
 
-def deposition(
-    medium: HeadMedium, head: Volume, placement: Placement, field: Simulation, circulating: bool
-) -> tuple[Volume, np.ndarray]:
-    """Each cell's label, and its heat in W/m³ while the sound is on: α p² / (ρ c)."""
-    frequency_hz = placement.transducer.frequency_hz
-    wide = resample_mask(head, head.grid.respaced(2.0).padded(math.ceil(_STILL_WATER_MM / 2) + 1))
-    around_head = wide.with_data(morphology.dilated(wide.data, 2.0, _STILL_WATER_MM))
-    grid = _grid(field.amplitude_pa.grid, around_head)
-    labels = np.full(grid.shape, HELD, np.uint8)
-    if not circulating:
-        labels[resample_mask(around_head, grid).data] = COUPLING
-    labels[resample_mask(head, grid).data] = SKIN
-    zones = resample(medium.zones, grid, NEAREST).data
-    for label, of_zones in (
-        (BRAIN, (zone.BRAIN_ZONE, zone.BRAIN_OR_BONE)),
-        (BONE, (zone.MARROW_OR_BONE,)),
-        (AIR, (zone.AIR_OR_BONE,)),
-    ):
-        for of_zone in of_zones:
-            labels[zones == of_zone] = label
-    heat = np.square(resample(field.amplitude_pa, grid).data)
-    _add_scalp_field(heat, (labels == SKIN) & (heat == 0), grid, placement, field.drive_pa)
-    skin_loss = material_properties(thermal_properties().skin_sound, frequency_hz)[LOSS]
-    # The loss channel is 2kα/ρ, in 1/mm² and relative to water.
-    per_loss = np.float32(1e6 / (4 * np.pi * frequency_hz * WATER.density_kg_m3))
-
-    def absorb(slab: slice) -> None:
-        sampled = medium.sample(grid.cropped((slab, *(slice(0, n) for n in grid.shape[1:]))), frequency_hz)
-        here = labels[slab]
-        here[np.broadcast_to(sampled[DENSITY] > _LIGHTEST_BONE, here.shape) & (zones[slab] > zone.BRAIN_ZONE)] = BONE
-        heat[slab] *= per_loss * np.where(here == SKIN, np.maximum(skin_loss, sampled[LOSS]), sampled[LOSS])
-        heat[slab] *= here <= BRAIN
-
-    parallel_map(absorb, spans(len(labels), 16))
-    return Volume(labels, grid.world_from_voxel), heat
+def heat_on(grid: Grid, deposition: Deposition) -> np.ndarray:
+    """Averaged over each cell, so that no power is lost between the nodes."""
+    total = np.zeros(grid.shape, np.float32)
+    for heat in deposition.heat_w_m3:
+        data = heat.data
+        if (beside := ((grid.spacing_mm[0] / heat.grid.spacing_mm[0]) ** 2 - 1) / 12) > 0.01:
+            for axis in range(3):
+                data = ndimage.correlate1d(data, [beside, 1 - 2 * beside, beside], axis, mode="nearest")
+        total += resample(heat.with_data(data), grid).data
+    return total
 
 
-def _add_scalp_field(squared: np.ndarray, unsolved: np.ndarray, grid: Grid, at: Placement, drive: np.ndarray) -> None:
-    """The solve ends 2 mm above the skull. Beyond, the transducer's exact field is added in power to its echo."""
-    cells = np.argwhere(unsolved)
-    if not len(cells):
-        return
-    half_shape = tuple(-(-n // 2) for n in grid.shape)
-    blocks, block_of = np.unique(np.ravel_multi_index(tuple(cells.T // 2), half_shape), return_inverse=True)
-    points = grid.to_world(2 * np.stack(np.unravel_index(blocks, half_shape), axis=1) + 0.5)
-    # Scalp on the far side lies in the skull's shadow.
-    lit, power = (points - at.pose.aim_mm) @ at.pose.axis > -_BEYOND_FIELD_MM, np.zeros(len(points), np.float32)
-    if lit.any():
-        coupling = Coupling(
-            at.elements, WATER.wavenumber_per_mm(at.transducer.frequency_hz), points[lit], _ROUGH_STEP_RAD
-        )
-        power[lit] = (1 + SKULL_REFLECTION) * np.abs(coupling.radiate(drive)) ** 2
-    squared[unsolved] = power[block_of]
+def labels_on(grid: Grid, medium: HeadMedium, protocol: Protocol) -> Volume:
+    labels, _ = tissues_on(medium, grid, _ANY_FREQUENCY_HZ)
+    if protocol.water_c is None:
+        labels[(labels == HELD) & resample_mask(_around(medium.head), grid).data] = COUPLING
+    return Volume(labels, grid.world_from_voxel)
 
 
 def _resting_c(labels: Volume, protocol: Protocol, progress: Progress) -> np.ndarray | float:
@@ -151,34 +150,56 @@ def _resting_c(labels: Volume, protocol: Protocol, progress: Progress) -> np.nda
     return resample(coarse.with_data(cooled[1:-1, 1:-1, 1:-1]), labels.grid).data + np.float32(protocol.baseline_c)
 
 
+def _highest_within(medium: HeadMedium, labels: Volume, label: int, values: np.ndarray) -> tuple[float, np.ndarray]:
+    """And its place. Beside hot bone a tissue is hottest at its very edge, which is sought between the nodes."""
+    grid = labels.grid
+    node = np.unravel_index(np.where(labels.data == label, values, -np.inf).argmax(), grid.shape)
+    if labels.data[node] != label:
+        return 0.0, grid.to_world(node)
+    parts = math.ceil(grid.spacing_mm[0] / _EDGE_STEP_MM)
+    reach = math.ceil(_EDGE_REACH_MM / grid.spacing_mm[0])
+    around = grid.cropped(grid.box_around(grid.to_world(node), reach))
+    fine = Grid(
+        tuple(parts * (n - 1) + 1 for n in around.shape), around.world_from_voxel @ transforms.affine(1 / parts)
+    )
+    between = resample(labels.with_data(values), fine).data
+    between[tissues_on(medium, fine, _ANY_FREQUENCY_HZ)[0] != label] = -np.inf
+    if between.max() <= values[node]:
+        return float(values[node]), grid.to_world(node)
+    return float(between.max()), fine.to_world(np.unravel_index(between.argmax(), fine.shape))
+
+
 def heat_head(
     medium: HeadMedium,
-    head: Volume,
-    placement: Placement,
-    field: Simulation,
-    protocol: Protocol,
+    labels: Volume,
+    sonications: Sequence[tuple[np.ndarray, Protocol]],
+    target_mm: np.ndarray,
     progress: Progress = SILENT,
 ) -> Heating:
-    """`head` is a mask of all that lies under the skin."""
-    progress.report(0)
-    labels, heat = deposition(medium, head, placement, field, protocol.water_c is not None)
-    grid, resting_c = labels.grid, _resting_c(labels, protocol, progress.part(0.15, 0.2, "cooling the scalp"))
-    target = tuple(np.rint(grid.to_voxel(placement.pose.aim_mm)).astype(int).tolist())
-    course = Bioheat(labels.data, conductors(protocol), grid.spacing_mm[0]).run(
-        heat, protocol.phases(), resting_c, len(TISSUES), target, progress.part(0.2, 0.97)
+    """Each sonication is its heat on the labels' grid, and its protocol. The first says how the head is kept."""
+    grid, kept = labels.grid, sonications[0][1]
+    resting_c = _resting_c(labels, kept, progress.part(0, 0.05, "cooling the scalp"))
+    target = tuple(np.rint(grid.to_voxel(target_mm)).astype(int).clip(0, np.subtract(grid.shape, 1)).tolist())
+    course = Bioheat(labels.data, conductors(kept), grid.spacing_mm[0]).run_in_turn(
+        [(heat, protocol.phases()) for heat, protocol in sonications],
+        resting_c,
+        len(TISSUES),
+        target,
+        progress.part(0.05, 0.97),
     )
     rise, dose = course.peak_rise_c, course.cem43
     temperature = rise + np.float32(resting_c)
-    rises, peaks, doses, places = {}, {}, {}, {}
-    for label, tissue in enumerate(TISSUES):
-        within = labels.data == label
-        hottest = np.unravel_index((rise * within).argmax(), grid.shape)
-        rises[tissue], places[tissue] = (
-            float(rise[hottest] * within[hottest]),
-            transforms.as_point(grid.to_world(hottest)),
+    log_dose = np.log(dose + np.float32(1e-20))
+    rises, peaks, doses, places, curves = {}, {}, {}, {}, {}
+    for label, (tissue, curve) in enumerate(zip(TISSUES, course.highest_rise_c.T, strict=True)):
+        rises[tissue], place_mm = _highest_within(medium, labels, label, rise)
+        places[tissue], peaks[tissue] = (
+            transforms.as_point(place_mm),
+            _highest_within(medium, labels, label, temperature)[0],
         )
-        peaks[tissue], doses[tissue] = (float(values.max(where=within, initial=0)) for values in (temperature, dose))
+        doses[tissue] = math.exp(_highest_within(medium, labels, label, log_dose)[0]) if peaks[tissue] else 0.0
+        curves[tissue] = curve * (rises[tissue] / max(1e-30, float(curve.max())))  # from the nodes to the edge
     for values in (rise, dose):
         values *= labels.data <= BRAIN
-    curves = dict(zip(TISSUES, course.highest_rise_c.T, strict=True)) | {"target": course.probe_rise_c}
+    curves["target"] = course.probe_rise_c
     return Heating(labels.with_data(rise), labels.with_data(dose), course.times_s, curves, rises, peaks, doses, places)

@@ -1,6 +1,8 @@
-"""Exposure indices, in water and in place, and the ITRUSST levels that they are set beside."""
+"""Exposure indices, in water and in place."""
 
+import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +12,9 @@ from synct_gui.acoustics.sources.drive import acoustic_power_w
 from synct_gui.acoustics.sources.free_field import FreeField
 from synct_gui.thermal.protocol import Protocol
 from synct_gui.tissue.mapping import WATER, Material
+from synct_gui.tissue.thermal import TISSUES
 from synct_gui.transducers.pose import Placement
 
-MECHANICAL_INDEX_LEVEL, RISE_LEVEL_C, TEMPERATURE_LEVEL_C = 1.9, 2.0, 39.0
-CEM43_LEVELS = {"skin": 21.0, "bone": 16.0, "brain": 2.0}
 _DERATING_DB_CM_MHZ = 0.3
 _TIC_MW_PER_CM = 40.0
 
@@ -39,6 +40,14 @@ class Indices:
     """By the beam's width where it meets the skull."""
     thermal_index_cranial_water: float
     """By the transducer's aperture."""
+    mechanical_index_by_tissue: dict[str, float] = dataclasses.field(default_factory=dict)
+
+
+def worst_indices(found: Sequence[Indices]) -> Indices:
+    by_tissue = {tissue: max(each.mechanical_index_by_tissue[tissue] for each in found) for tissue in TISSUES}
+    plain = (name for name, value in vars(found[0]).items() if not isinstance(value, dict))
+    highest = {name: max(getattr(each, name) for each in found) for name in plain}
+    return Indices(**highest, mechanical_index_by_tissue=by_tissue)
 
 
 def mechanical_index(pressure_pa: float, frequency_hz: float) -> float:
@@ -46,10 +55,16 @@ def mechanical_index(pressure_pa: float, frequency_hz: float) -> float:
 
 
 def exposure_indices(
-    field: Simulation, free: FreeField, placement: Placement, outer_mm: np.ndarray, brain: Material, protocol: Protocol
+    field: Simulation,
+    free: FreeField,
+    placement: Placement,
+    outer_mm: np.ndarray,
+    brain: Material,
+    protocol: Protocol,
+    peak_pa: dict[str, float],
 ) -> Indices:
-    """`outer_mm` is where each ray meets the skull; NaN where it meets none."""
-    transducer, duty = placement.transducer, protocol.duty_cycle
+    """`outer_mm` is where each ray meets the skull; NaN where it meets none. `peak_pa` is each tissue's."""
+    transducer, duty = placement.transducer, protocol.duty_cycle * protocol.share_of_full_pulse
     hz, water_pa = transducer.frequency_hz, free.peak_gain * field.source_pressure_pa
     power_w = acoustic_power_w(placement, field.source_pressure_pa)
     depths_mm = np.linalg.norm(outer_mm - placement.rays.end_mm, axis=1)
@@ -62,6 +77,7 @@ def exposure_indices(
     )
     derating = 10 ** (-_DERATING_DB_CM_MHZ * below_skull_mm / 10 * hz / 1e6 / 20)
     return Indices(
+        mechanical_index_by_tissue={tissue: mechanical_index(pa, hz) for tissue, pa in peak_pa.items()},
         mechanical_index=mechanical_index(field.focus.peak, hz),
         mechanical_index_water=mechanical_index(water_pa, hz),
         mechanical_index_derated=mechanical_index(water_pa * derating, hz),

@@ -29,6 +29,8 @@ class Protocol(Settings):
     water_c: float | None = None
     """Of circulating water on the scalp. Without it, the coupling is still and starts at the baseline."""
     perfusion: bool = usual("perfusion")
+    ramp_ms: float = usual("ramp_ms")
+    absorbed_share: float = usual("absorbed_share")
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -39,6 +41,8 @@ class Protocol(Settings):
             )
         if self.pulse_ms > 1e3 * self.duration_s + _ROUNDING and not self.is_continuous:
             raise ValueError(f"a pulse of {self.pulse_ms:g} ms is longer than the sonication, {self.duration_s:g} s")
+        if 2 * self.ramp_ms > self.pulse_ms + _ROUNDING:
+            raise ValueError(f"two ramps of {self.ramp_ms:g} ms do not fit in a pulse of {self.pulse_ms:g} ms")
         if self.total_s > MAX_TOTAL_S:
             raise ValueError(f"the protocol lasts {self.total_s:g} seconds, and the limit is {MAX_TOTAL_S:g}")
         return self
@@ -50,6 +54,16 @@ class Protocol(Settings):
     @property
     def is_continuous(self) -> bool:
         return self.duty_cycle > 1 - _ROUNDING
+
+    @property
+    def share_of_full_pulse(self) -> float:
+        """Of a rectangular pulse's energy. A ramp's amplitude is a raised cosine, whose mean square is 3/8."""
+        return 1 - 2 * (1 - 3 / 8) * self.ramp_ms / self.pulse_ms
+
+    @property
+    def has_fast_pulses(self) -> bool:
+        """So that they heat as their average does."""
+        return self.is_continuous or self.repetition_hz > _FASTEST_RESOLVED_HZ
 
     @property
     def total_s(self) -> float:
@@ -88,7 +102,7 @@ class Protocol(Settings):
     def phases(self) -> list[Phase]:
         train = self._train()
         phases = [*(train + [(self.pause_s, 0.0)]) * (self.repeats - 1), *train, (self.after_s, 0.0)]
-        return [phase for phase in phases if phase[0] > _ROUNDING]
+        return [(seconds, on * self.share_of_full_pulse) for seconds, on in phases if seconds > _ROUNDING]
 
     def _train(self) -> list[Phase]:
         """Fast pulses are averaged, all but the last, at whose end the tissue is hottest."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from synct_gui.core.files import Record, load_record
 from synct_gui.core.hounsfield import BONE_HU, HU_RANGE
 
-DEFAULT_MAPPING = "paper"
+DEFAULT_MAPPING, CAUTIOUS_MAPPING = "paper", "k-plan"
 NEPER_PER_M_PER_DB_PER_CM = 100 * np.log(10) / 20
 SPEED_RANGE_M_S = (1000.0, 5000.0)
 DENSITY_RANGE_KG_M3 = (800.0, 3500.0)
@@ -36,7 +36,9 @@ class Material(Record):
 
 
 WATER = Material(speed_m_s=1500, density_kg_m3=1000)
-BRAIN = Material(speed_m_s=1560, density_kg_m3=1030, attenuation_db_cm_mhz=0.38)
+# As in the ITRUSST benchmarks (Aubry et al. 2022).
+BRAIN = Material(speed_m_s=1560, density_kg_m3=1040, attenuation_db_cm_mhz=0.6)
+SKIN = Material(speed_m_s=1610, density_kg_m3=1090, attenuation_db_cm_mhz=0.4)
 
 
 def wavenumber_per_mm(speed_m_s: ArrayLike, attenuation_db_cm_mhz: ArrayLike, frequency_hz: float) -> np.ndarray:
@@ -76,6 +78,8 @@ class Curve(Record):
 class Mapping(Record):
     name: str = Field(min_length=1, max_length=80)
     source: str = ""
+    citation: str = ""
+    """Short, for a methods paragraph."""
     bone_from_hu: float = Field(default=BONE_HU, ge=100, le=1000)
     max_hu: float = Field(default=2000.0, gt=1000, le=HU_RANGE[1])
     """Higher values, metal among them, count as this. Porosity is 1 − HU / max_hu."""
@@ -83,6 +87,14 @@ class Mapping(Record):
     speed_m_s: Curve
     attenuation_db_cm_mhz: Curve
     brain: Material = BRAIN
+    scalp: Material | None = SKIN
+    """None makes it water, as the paper does."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stored_before_the_scalp(cls, values: Any) -> Any:
+        is_papers = isinstance(values, dict) and values.get("name") == DEFAULT_MAPPING
+        return {"scalp": None, **values} if is_papers else values
 
     @model_validator(mode="after")
     def _physical(self) -> Self:

@@ -5,7 +5,6 @@ from functools import cache
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from synct_gui.core.files import Record, load_record
-from synct_gui.tissue.mapping import Material
 
 TISSUES = ("skin", "bone", "brain")
 
@@ -25,7 +24,6 @@ class ThermalProperties(Record):
     brain: ThermalTissue
     blood_density_kg_m3: PositiveFloat
     blood_specific_heat_j_kg_k: PositiveFloat
-    skin_sound: Material
 
     def perfusion_w_m3_k(self, tissue: ThermalTissue) -> float:
         per_second = tissue.perfusion_ml_min_kg * 1e-6 / 60 * tissue.density_kg_m3

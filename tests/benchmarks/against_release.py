@@ -13,6 +13,7 @@ from tests.realdata import BOWL_TARGET, CT, LEFT_VIM, T1, UNPAIRED_T1
 
 ROOT = Path(__file__).parents[2]
 BOWL = ["--ct", CT, "--target", *BOWL_TARGET, "--transducer", "bowl-64"]
+CTX = ["--target", *BOWL_TARGET, "--transducer", "ctx-500", "--standoff-mm", 0, "--duration-s", 80]
 JOBS = {
     "help": ["--help"],
     "rays": ["rays", "--ct", CT, "--target", *LEFT_VIM, "--best-tilt", "--out", "out"],
@@ -20,6 +21,8 @@ JOBS = {
     "reopen": ["rays", "pair.synct", "--out", "out"],
     "synthesize": ["synthesize", UNPAIRED_T1, "--out", "sct.nii.gz"],
     "bowl": ["simulate", *BOWL, "--out", "out"],
+    "dose": ["dose", "--mr", T1, *CTX, "--out", "dose"],
+    "ranges": ["dose", "--ct", CT, *CTX, "--ranges", "--out", "ranges"],
     "paper": ["simulate", "--ct", CT, "--target", *LEFT_VIM, "--out", "out"],
 }
 WARM_UP = ["simulate", *BOWL, "--frequency-khz", 100, "--out", "out"]

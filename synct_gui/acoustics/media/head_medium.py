@@ -1,6 +1,8 @@
-"""A head as the sound sees it: bone by its HU, brain in the cavity, air in the sinuses and water everywhere else."""
+"""A head for sound and heat alike: bone by its HU, brain in the cavity, air in the sinuses, and scalp around them."""
 
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,20 +16,85 @@ from synct_gui.imaging.masks import Anatomy
 from synct_gui.tissue.mapping import WATER, Mapping, wavenumber_per_mm
 
 _POCKET_MOUTH_MM = 2.0
+_SCALP_FROM_CAVITY_MM, _SOLVED_BEYOND_MM = 28.0, 2.0
+
+
+@dataclass(eq=False)
+class _Shape:
+    """What every mapping shares, and takes a second to make."""
+
+    zones: Volume
+    interior: Volume
+    hu_spline: Volume
+    skull_hu: np.ndarray
+    with_scalp: dict[float, tuple[Volume, Volume, Volume]] = field(default_factory=dict)
+    """The zones, the body and the solved mask, by the scalp's inset."""
+
+
+_SHAPES: WeakKeyDictionary[Anatomy, _Shape] = WeakKeyDictionary()
+
+
+def _shape_of(anatomy: Anatomy) -> _Shape:
+    if anatomy not in _SHAPES:
+        hu = resample(anatomy.hu, anatomy.body.grid).data
+        # The cavity's outermost voxels are partly bone, where the pressure can be far higher than in the brain.
+        interior = anatomy.cavity.with_data(~morphology.touching(~anatomy.cavity.data))
+        spline = anatomy.hu.with_data(spline_coefficients(anatomy.hu.data))
+        _SHAPES[anatomy] = _Shape(_zones(anatomy, hu), interior, spline, hu[anatomy.skull.data])
+    return _SHAPES[anatomy]
+
+
+def _with_scalp(anatomy: Anatomy, zones: Volume, inset_mm: float) -> tuple[Volume, Volume, Volume]:
+    spacing_mm = zones.grid.spacing_mm
+    near = morphology.dilated(anatomy.cavity.data, spacing_mm, _SCALP_FROM_CAVITY_MM)
+    scalp = morphology.eroded(anatomy.head.data, spacing_mm, inset_mm) & near
+    is_skin = scalp & (zones.data == zone.WATER_ZONE) & (resample(anatomy.hu, zones.grid).data >= AIR_BELOW_HU)
+    body = anatomy.body.data | scalp
+    solved = morphology.dilated(body, spacing_mm, _SOLVED_BEYOND_MM) & anatomy.head.data
+    return (
+        zones.with_data(np.where(is_skin, np.uint8(zone.SKIN_ZONE), zones.data)),
+        zones.with_data(body),
+        zones.with_data(solved),
+    )
 
 
 class HeadMedium:
     background = WATER
 
-    def __init__(self, anatomy: Anatomy, mapping: Mapping, air_as_water: bool = False) -> None:
-        self.body, self.mapping = anatomy.body, mapping
-        # The cavity's outermost voxels are partly bone, where the pressure can be far higher than in the brain.
-        self.interior = anatomy.cavity.with_data(~morphology.touching(~anatomy.cavity.data))
-        self._air_as_water = air_as_water
-        hu = resample(anatomy.hu, anatomy.body.grid).data
-        self.zones = _zones(anatomy, hu)
-        self.mean_skull_speed_m_s = float(mapping.bone(hu[anatomy.skull.data])[0].mean())
-        self._hu_spline = anatomy.hu.with_data(spline_coefficients(anatomy.hu.data))
+    def __init__(
+        self, anatomy: Anatomy, mapping: Mapping, air_as_water: bool = False, scalp_inset_mm: float | None = None
+    ) -> None:
+        """The scalp's tissue stops this far under the skin, so that the shell stays clear of a device that rests there.
+
+        With no inset, the solve ends at the skull.
+        """
+        shape = _shape_of(anatomy)
+        self.mapping, self.head, self.interior, self.scalp_inset_mm = (
+            mapping,
+            anatomy.head,
+            shape.interior,
+            scalp_inset_mm,
+        )
+        self._air_as_water, self._shape, self._hu_spline = air_as_water, shape, shape.hu_spline
+        self.zones, self.body = shape.zones, anatomy.body
+        self._solved: Volume | None = None
+        if scalp_inset_mm is not None:
+            if scalp_inset_mm not in shape.with_scalp:
+                shape.with_scalp[scalp_inset_mm] = _with_scalp(anatomy, shape.zones, scalp_inset_mm)
+            self.zones, self.body, self._solved = shape.with_scalp[scalp_inset_mm]
+
+    @property
+    def solved(self) -> Volume:
+        """A mask of where the field is kept."""
+        return self._solved or self.body.with_data(morphology.touching(self.body.data))
+
+    @property
+    def unsolved_skin_mm(self) -> float:
+        return (self.scalp_inset_mm or 0) - _SOLVED_BEYOND_MM
+
+    @cached_property
+    def mean_skull_speed_m_s(self) -> float:
+        return float(self.mapping.bone(self._shape.skull_hu)[0].mean())
 
     def kernel_arguments(self, world_from_point: np.ndarray, frequency_hz: float) -> zone.Head:
         return (
@@ -61,7 +128,7 @@ def _zones(anatomy: Anatomy, hu: np.ndarray) -> Volume:
     near_air = morphology.touching(air)
     enclosed = morphology.closed(skull | cavity, anatomy.body.grid.spacing_mm, _POCKET_MOUTH_MM)
     near_skull = morphology.touching(skull)
-    zones = np.where(near_skull, np.uint8(zone.WATER_OR_BONE), np.uint8(zone.WATER_ZONE))
+    zones = np.where(near_skull, np.uint8(zone.SKIN_OR_BONE), np.uint8(zone.WATER_ZONE))
     zones[enclosed & ~morphology.touching(~enclosed)] = zone.MARROW_OR_BONE
     near_cavity = morphology.touching(cavity)
     zones[cavity] = zone.BRAIN_ZONE
@@ -74,7 +141,10 @@ def _zones(anatomy: Anatomy, hu: np.ndarray) -> Volume:
 @lru_cache(maxsize=8)
 def _table(mapping: Mapping, frequency_hz: float, air_as_water: bool) -> np.ndarray:
     speed, density, attenuation = mapping.bone(np.arange(mapping.max_hu + 1))
-    soft = [material_properties(material, frequency_hz) for material in (WATER, mapping.brain, WATER)]
+    soft = [
+        material_properties(material, frequency_hz)
+        for material in (WATER, mapping.brain, mapping.scalp or WATER, WATER)
+    ]
     table = np.vstack([*soft, properties(wavenumber_per_mm(speed, attenuation, frequency_hz), density).T])
     table[zone.AIR_ROW, AIR] = not air_as_water
     return np.ascontiguousarray(table)

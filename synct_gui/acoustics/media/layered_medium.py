@@ -44,6 +44,7 @@ class LayeredMedium:
         self.layers, self.background = layers, layers.background
         depth = layers.depth_mm(region)
         self.body = Volume(depth >= min([0.0, *layers.boundaries_mm]), region.world_from_voxel)
+        self.solved, self.scalp_inset_mm = self.body, None
         self.interior = self.body.with_data(depth >= interior_from_mm)
 
     def sample(self, grid: Grid, frequency_hz: float) -> np.ndarray:

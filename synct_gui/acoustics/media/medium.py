@@ -34,6 +34,14 @@ class Medium(Protocol):
     def interior(self) -> Volume:
         """A mask of where the peak is sought."""
 
+    @property
+    def solved(self) -> Volume:
+        """A mask of where the field is kept."""
+
+    @property
+    def scalp_inset_mm(self) -> float | None:
+        """None unless the body takes in a scalp."""
+
     def sample(self, grid: Grid, frequency_hz: float) -> np.ndarray:
         """Float32 of shape (4, *grid.shape), or (4, 1, 1, 1) where the medium is uniform."""
 

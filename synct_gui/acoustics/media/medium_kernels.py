@@ -9,10 +9,10 @@ from synct_gui.core.hounsfield import AIR_BELOW_HU
 from synct_gui.core.rule_kernels import larger, smaller, where
 from synct_gui.core.sampling_kernels import cubic, linear, nearest, transformed
 
-# Zones of the head. In the first two the CT is ignored; in the rest it tells bone from what the name says.
-WATER_ZONE, BRAIN_ZONE, WATER_OR_BONE, BRAIN_OR_BONE, AIR_OR_BONE, MARROW_OR_BONE = range(6)
+# Zones of the head. In the first three the CT is ignored; in the rest it tells bone from what the name says.
+WATER_ZONE, BRAIN_ZONE, SKIN_ZONE, SKIN_OR_BONE, BRAIN_OR_BONE, AIR_OR_BONE, MARROW_OR_BONE = range(7)
 # Rows of the table of properties. Bone has one for each HU.
-WATER_ROW, BRAIN_ROW, AIR_ROW, FIRST_BONE_ROW = range(4)
+WATER_ROW, BRAIN_ROW, SKIN_ROW, AIR_ROW, FIRST_BONE_ROW = range(5)
 
 _BLENDED_HU = 300.0
 
@@ -45,7 +45,7 @@ def tissue_of(zone: Any, hu: Any, change: Any, bone_from_hu: float, rows: int) -
     `change` is that of the HU across the cell.
     """
     is_air = (zone == AIR_OR_BONE) & (hu < AIR_BELOW_HU)
-    soft = where(zone == BRAIN_OR_BONE, BRAIN_ROW, where(is_air, AIR_ROW, WATER_ROW))
+    soft = where(zone == BRAIN_OR_BONE, BRAIN_ROW, where(is_air, AIR_ROW, SKIN_ROW))
     blended, change = is_blended(zone, hu, bone_from_hu), larger(change, 1.0)
     whole = where((hu >= bone_from_hu) | (zone == MARROW_OR_BONE), 1.0, 0.0)
     share = where(blended, smaller(larger(0.5 + (hu - bone_from_hu) / change, 0.0), 1.0), whole)
@@ -58,7 +58,7 @@ def tissue_at(head: Head, i: float, j: float, k: float) -> tuple[int, int, float
     zones, zone_from_point, hu_spline, hu_from_point, bone_from_hu, table = head
     x, y, z = transformed(zone_from_point, i, j, k)
     zone = int(nearest(zones, x, y, z, WATER_ZONE))
-    if zone < WATER_OR_BONE:
+    if zone < SKIN_OR_BONE:
         return zone, zone, 0.0
     x, y, z = transformed(hu_from_point, i, j, k)
     hu = cubic(hu_spline, x, y, z, 0.0)
@@ -74,16 +74,17 @@ def sample_head(head: Head, out: np.ndarray) -> None:
     dx, dy, dz = zone_from_point[0, 2], zone_from_point[1, 2], zone_from_point[2, 2]
     for i in range(out.shape[1]):
         for j in range(out.shape[2]):
-            # Most points are plain water or brain, so a row is first filled as if all were.
+            # Most points are plain water, brain or skin, so a row is first filled as if all were.
             x, y, z = transformed(zone_from_point, i, j, 0)
             for k in range(len(row_zones)):
                 row_zones[k] = nearest(zones, x + k * dx, y + k * dy, z + k * dz, WATER_ZONE)
             for channel in range(4):
                 row, water, brain = out[channel, i, j], table[WATER_ROW, channel], table[BRAIN_ROW, channel]
+                skin = table[SKIN_ROW, channel]
                 for k in range(len(row)):
-                    row[k] = brain if row_zones[k] == BRAIN_ZONE else water
+                    row[k] = brain if row_zones[k] == BRAIN_ZONE else skin if row_zones[k] == SKIN_ZONE else water
             for k in range(len(row_zones)):
-                if row_zones[k] >= WATER_OR_BONE:
+                if row_zones[k] >= SKIN_OR_BONE:
                     soft, bone, share = tissue_at(head, i, j, k)
                     for channel in range(4):
                         base = table[np.uint32(soft), channel]

@@ -54,8 +54,8 @@ def _sample_head(head: medium_kernels.Head, zones: Tensor, spline: Tensor, table
     zone = interpolated(
         zones, transformed(zone_from_point, *indices_of(grid, zones.device)), None, medium_kernels.WATER_ZONE
     )
-    out = table[(zone == medium_kernels.BRAIN_ZONE).long()]
-    near_bone = (zone >= medium_kernels.WATER_OR_BONE).nonzero(as_tuple=True)
+    out = table[zone.clamp(max=medium_kernels.SKIN_ZONE).long()]
+    near_bone = (zone >= medium_kernels.SKIN_OR_BONE).nonzero(as_tuple=True)
     zone, voxels = zone[near_bone], transformed(hu_from_point, *near_bone)
     hu = interpolated(spline, voxels, spline_weights, 0.0)
     blended, change = medium_kernels.is_blended(zone, hu, bone_from_hu), torch.zeros_like(hu)

@@ -3,6 +3,8 @@
 They share no code with the solvers. Depths are measured down from z = 0, as those of `Layers` are.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import special
 
@@ -30,7 +32,7 @@ def _source_rings(radius_mm: float, curvature_mm: float, apex_mm: float, count: 
 def plates_on_axis(
     layers: Layers, frequency_hz: float, radius_mm: float, curvature_mm: float, apex_mm: float, depth_mm: np.ndarray
 ) -> np.ndarray:
-    """Below the last boundary: the source's angular spectrum times the fluid transfer matrix."""
+    """Below the first boundary, echoes included: the source's angular spectrum times the fluid transfer matrix."""
     k = np.array([material.wavenumber_per_mm(frequency_hz) for material in layers.materials])
     density = np.array([material.density_kg_m3 for material in layers.materials])
     nodes, weights = special.roots_legendre(1500)
@@ -42,13 +44,16 @@ def plates_on_axis(
     spectrum = k[0].real ** 2 * np.sin(angle) * weights * (rings @ area) / (2 * np.pi)
 
     pressure, flow = np.ones_like(along[0]), -1j * along[-1] / density[-1]
-    for kz, rho, thickness in reversed(
-        list(zip(along[1:-1], density[1:-1], np.diff(layers.boundaries_mm), strict=True))
+    waves = np.exp(-1j * np.outer(np.maximum(0, depth_mm - layers.boundaries_mm[-1]), along[-1]))
+    for kz, rho, (top_mm, bottom_mm) in reversed(
+        list(zip(along[1:-1], density[1:-1], pairwise(layers.boundaries_mm), strict=True))
     ):
-        cosine, sine = np.cos(kz * thickness), np.sin(kz * thickness)
+        phase = np.outer(bottom_mm - depth_mm[within := (top_mm <= depth_mm) & (depth_mm < bottom_mm)], kz)
+        waves[within] = pressure * np.cos(phase) - flow * rho * np.sin(phase) / kz
+        cosine, sine = np.cos(kz * (bottom_mm - top_mm)), np.sin(kz * (bottom_mm - top_mm))
         pressure, flow = pressure * cosine - flow * rho * sine / kz, pressure * kz * sine / rho + flow * cosine
     transmission = 2 / (pressure + 1j * flow * density[0] / along[0])
-    return np.exp(-1j * np.outer(depth_mm - layers.boundaries_mm[-1], along[-1])) @ (spectrum * transmission)
+    return waves @ (spectrum * transmission)
 
 
 def shell_transmission(layers: Layers, frequency_hz: float, orders: np.ndarray, closed: bool) -> np.ndarray:

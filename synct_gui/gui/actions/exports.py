@@ -12,9 +12,9 @@ from synct_gui.core.files import atomic_path
 from synct_gui.core.progress import Progress
 from synct_gui.gui.actions.documents import Documents
 from synct_gui.gui.state.display import Display
-from synct_gui.gui.state.workspace import Workspace
+from synct_gui.gui.state.workspace import HeatRequest, Workspace
 from synct_gui.io.trajectories import FORMATS
-from synct_gui.options.groups import Frame
+from synct_gui.options.groups import Frame, Signing
 from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, Result
 from synct_gui.planner import exchange, navigation
 from synct_gui.planner.measuring import measure
@@ -96,14 +96,14 @@ class Exports:
     def result(self, result: Result) -> None:
         self._write(self._folder("Export the table", "summary.json"), lambda folder, _: Planner.write(result, folder))
 
-    def report(self, error_mm: float | None) -> None:
+    def report(self, request: HeatRequest, heading: dict[str, str]) -> None:
         """Whatever the plan still lacks is computed first."""
 
         def write(result: DoseResult, folder: Path, progress: Progress) -> None:
-            Planner.write(result, folder, progress=progress)
+            Planner.write(result, folder, progress=progress, **Signing.checked(**heading).given())
 
         if folder := self._folder("Write the report", "summary.json", "report.html"):
-            self._workspace.heat(error_mm, lambda result: self._write(folder, partial(write, result)))
+            self._workspace.heat(request, lambda result: self._write(folder, partial(write, result)))
 
     def evaluation(self, evaluation: Evaluation) -> None:
         def write(folder: Path, _progress: Progress) -> None:

@@ -18,7 +18,9 @@ from synct_gui.gui.actions.devices import DeviceCommands
 from synct_gui.gui.actions.documents import PLANS_AND_IMAGES
 from synct_gui.gui.actions.exports import Exports
 from synct_gui.gui.actions.navigation import NavigationCommands
+from synct_gui.gui.dialogs.sequence import SequenceDialog
 from synct_gui.options.contrasts import Contrast
+from synct_gui.plan.results import DoseResult
 
 if TYPE_CHECKING:
     from synct_gui.gui.window import MainWindow
@@ -149,7 +151,12 @@ class Menus:
         add(menu, "open_study", "Open a study…", commands.choose_study, needs_case=False)
 
         menu = bar.addMenu("E&xport")
-        add(menu, "report", "Sonication report (HTML, PDF)…", lambda: exports.report(window.dose.position_error_mm))
+        add(
+            menu,
+            "report",
+            "Sonication report (HTML, PDF)…",
+            lambda: exports.report(window.dose.request(), window.dose.heading()),
+        )
         add(menu, "export_maps", "Element maps (CSV, PNG, SVG)…", exports.element_maps)
         add(menu, "export_fields", "Pressure fields and element phases…", exports.fields)
         add(menu, "export_mni", "The same, also in MNI space…", partial(exports.fields, mni=True))
@@ -230,7 +237,13 @@ class Menus:
 
     def _heat(self) -> None:
         window = self._window
-        window.workspace.heat(window.dose.position_error_mm, lambda _: window.display.set(pressure="rise"))
+
+        def show(result: DoseResult) -> None:
+            SequenceDialog(window, window.workspace, result).show() if result.sequence else window.display.set(
+                pressure="rise"
+            )
+
+        window.workspace.heat(window.dose.request(), show)
 
     def guarded(self, slot: Callable[[], object]) -> None:
         try:

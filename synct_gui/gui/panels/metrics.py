@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QGridLayout, QHeaderView, QTableWidget, QTableWidgetItem, QTabWidget, QVBoxLayout, QWidget
 
 from synct_gui.comparison.results import agreement
@@ -21,7 +22,7 @@ from synct_gui.plan.results import CorrectionResult, DoseResult, FieldResult, So
 from synct_gui.rays.settings import THRESHOLD_HU
 from synct_gui.rays.tracer import RayTracer
 from synct_gui.reports import styles, summaries
-from synct_gui.reports.rows import HEADINGS, columns_of, range_rows, table_rows
+from synct_gui.reports.rows import ABOVE, HEADINGS, columns_of, limit_rows, range_rows, table_rows
 from synct_gui.reports.styles import SKULL_COLOURS
 
 OUT_OF_DATE = "Out of date: simulate again"
@@ -141,6 +142,9 @@ class MetricsPanel(QWidget):
             for c, text in enumerate(cells):
                 item = QTableWidgetItem(text)
                 item.setTextAlignment((Align.AlignRight if c else Align.AlignLeft) | Align.AlignVCenter)
+                if text.startswith(ABOVE):
+                    item.setForeground(QColor(styles.RED))
+                    item.setToolTip("Above its ITRUSST level")
                 if r >= first_stale:
                     font = item.font()
                     font.setStrikeOut(r > first_stale and c > 0)
@@ -152,6 +156,13 @@ class MetricsPanel(QWidget):
             self.table.horizontalHeader().sizeHint().height() + self.table.verticalHeader().length() + 2
         )
         self.rule.show_value(workspace.plan.rays.active_rule)
+        notes = list(rays.notes) if rays else []
+        if any(text.startswith(ABOVE) for cells in rows[:first_stale] for text in cells):
+            notes.insert(0, f"{ABOVE} is above its ITRUSST level.")
+        if (dose := latest[2]) and len(mappings := dose.plan.dose_mappings) > 1:
+            notes.append(f"MI and heat are the worse of {mappings[0].name} and {mappings[1].name}.")
+        self.notes.setText("\n".join(notes))
+        self.notes.setVisible(bool(notes))
 
     def _show_live(self) -> None:
         self._show_rays() if self._display.options.metric in styles.WAVE_STYLES else self._show_table()
@@ -207,8 +218,6 @@ class MetricsPanel(QWidget):
         self.histograms["incidence"].show_series(
             [histogram(SKULL_NAMES[k], SKULL_COLOURS[k], m.incidence_deg, (0, 50)) for k, m in skulls.items()]
         )
-        self.notes.setText("\n".join(rays.notes) if rays else "")
-        self.notes.setVisible(bool(self.notes.text()))
         self._show_table()
         self._show_profile()
 
@@ -251,4 +260,4 @@ def _result_rows(result: Solved, region: Region | None) -> list[tuple[str, str, 
     if isinstance(result, DoseResult):
         result = replace(result, fields=replace(result.fields, plan=result.plan))
     summary = summaries.figures_of(result)
-    return table_rows(summary, result.plan) + range_rows(summary)
+    return table_rows(summary, result.plan) + range_rows(summary) + limit_rows(summary)

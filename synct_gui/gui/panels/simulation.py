@@ -17,6 +17,7 @@ from synct_gui.options.groups import OPTIONS, Hardware
 from synct_gui.tissue.mapping import load_mapping
 
 _FORECAST_AFTER_MS = 500
+_NONE_NAMED = ""
 _FIRST_LEVELS = {
     "source_pressure_pa": 60e3,
     "free_field_peak_pa": 1e6,
@@ -136,8 +137,14 @@ class SimulationPanel(QWidget):
     def _choose_mapping(self, name: str | None) -> None:
         if name is None:
             self._actions["load_mapping"].trigger()
-        elif name in catalogue("mappings"):
-            self._solve(mapping=load_mapping(name))
+        elif name == _NONE_NAMED or name in catalogue("mappings"):
+            mapping = load_mapping() if name == _NONE_NAMED else load_mapping(name)
+            self._workspace.edit_plan(
+                "Change the HU mapping",
+                lambda plan: plan.changed(
+                    solve=plan.solve.changed(mapping=mapping), mapping_is_named=name != _NONE_NAMED
+                ),
+            )
         self._show_plan()
 
     def _on_busy(self, busy: bool) -> None:
@@ -160,9 +167,13 @@ class SimulationPanel(QWidget):
         self.grid.show_value(None if solve.ppw else solve.grid)
         self.ppw.show_value(solve.ppw or self.ppw.minimum())
         self.mapping.offer(
-            {**{name: name for name in (*catalogue("mappings"), solve.mapping.name)}, None: "From a file…"}
+            {
+                _NONE_NAMED: "paper; for a dose, k-plan too",
+                **{name: name for name in (*catalogue("mappings"), solve.mapping.name)},
+                None: "From a file…",
+            }
         )
-        self.mapping.show_value(solve.mapping.name)
+        self.mapping.show_value(_NONE_NAMED if len(self._workspace.plan.dose_mappings) > 1 else solve.mapping.name)
         self.air.setChecked(solve.air_as_water)
         for name, choice in self.choices.items():
             choice.show_value(getattr(solve, name))

@@ -31,6 +31,14 @@ class _State:
     plans: PlanSet
 
 
+@dataclass(frozen=True)
+class HeatRequest:
+    position_error_mm: float | None = None
+    """With one, ranges are found too."""
+    longest: bool = False
+    in_sequence: bool = False
+
+
 class _Edit(QUndoCommand):
     """Edits that share a gesture, such as one drag, undo together."""
 
@@ -276,12 +284,15 @@ class Workspace(QObject):
         work = self.live.taking_turns(lambda progress: planner.deliveries(progress=progress), goes_first=False)
         self.run("Delivered poses", work, then)
 
-    def heat(self, error_mm: float | None = None, then: Callable[[DoseResult], None] | None = None) -> None:
-        """With ranges, if a positioning error is given."""
-        planner = self.for_job()
+    def heat(self, request: HeatRequest, then: Callable[[DoseResult], None] | None = None) -> None:
+        planner, error_mm = self.for_job(), request.position_error_mm
 
         def work(progress: Progress) -> DoseResult:
-            return planner.dose(ranges=error_mm is not None, position_error_mm=error_mm, progress=progress)
+            if request.in_sequence and len(planner.names) > 1:
+                return planner.sequence(progress=progress)
+            return planner.dose(
+                ranges=error_mm is not None, position_error_mm=error_mm, longest=request.longest, progress=progress
+            )
 
         def done(result: DoseResult) -> None:
             self._show_results()

@@ -1,15 +1,61 @@
-"""Figures of heating."""
+"""The figures of a sonication's report."""
+
+from itertools import repeat
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from synct_gui.core.planes import Plane, cut
+from synct_gui.core.planes import AXIAL, CORONAL, SAGITTAL, Plane, cut
 from synct_gui.plan.case import SKULL_NAMES
-from synct_gui.plan.results import DoseResult
+from synct_gui.plan.results import DoseResult, FieldResult
 from synct_gui.reports import styles
+from synct_gui.reports.device_marks import device_marks
 from synct_gui.reports.figures.plans import draw_anatomy
+
+_CLOSE_UP_MM = 90.0
+
+
+def placement_figure(result: FieldResult) -> Figure:
+    """The device on the head, in two planes along its beam; and the focus over the MR, through the target."""
+    case, plan, kind = result.case, result.plan, result.case.planning_kind
+    placement, pose, field = plan.placement, plan.pose, result.skulls[kind]
+    target_mm = np.array(pose.target_mm)
+    whole_mm = 340.0 if plan.transducer.is_dome else 2 * placement.target_depth_mm + 110
+    beams = [Plane(f"Along the beam, {name}", pose.rotation[:, axis], pose.axis) for axis, name in enumerate("xy")]
+    figure = Figure(figsize=(11, 9), layout="constrained")
+    upper, lower = figure.subfigures(2, 1, height_ratios=(3, 2.2))
+    views = [
+        *zip(upper.subplots(1, 2), beams, repeat(whole_mm), repeat(target_mm + 0.12 * whole_mm * pose.axis)),
+        *zip(lower.subplots(1, 3), (AXIAL, CORONAL, SAGITTAL), repeat(_CLOSE_UP_MM), repeat(target_mm)),
+    ]
+    norm = Normalize(0, field.focus.peak / 1e3)
+    for axes, plane, width_mm, centre_mm in views:
+        pixels, extent = draw_anatomy(axes, case.skulls[kind].anatomy.hu, plane, centre_mm, width_mm)
+        if mr := case.mr_in_world:
+            axes.imshow(cut(mr, pixels), "gray", vmin=0, vmax=case.mr_white_level, extent=extent)
+        kpa = cut(field.amplitude_pa, pixels) / 1e3
+        opacity = np.clip(3 * kpa / norm.vmax - 0.3, 0, 0.85)
+        axes.imshow(kpa, styles.PRESSURE_COLOURS, norm, alpha=opacity, extent=extent)
+        in_plane = np.transpose([plane.right, plane.up])
+        if plan.region and (inside := cut(plan.region.mask, pixels)).max() > 0.5:
+            axes.contour(inside[::-1], [0.5], colors=styles.REGION, linewidths=1, extent=extent)
+        for mark in device_marks(placement, plane, centre_mm + 1e-3):
+            axes.plot(
+                *((mark.points_mm - centre_mm) @ in_plane).T, "-" if mark.in_plane else ":", color=mark.colour, lw=1
+            )
+        near = np.abs((placement.elements.apex_mm - centre_mm) @ plane.normal) < 6
+        if plan.transducer.is_dome:
+            axes.plot(*((placement.elements.apex_mm[near] - centre_mm) @ in_plane).T, "s", color=styles.DEVICE, ms=3)
+        at = (target_mm - centre_mm) @ in_plane
+        axes.plot(*at, "+", color=styles.GREEN, markersize=10)
+        axes.annotate(plan.name, at, (12, -16), textcoords="offset points", color="white", fontsize=9, parse_math=False)
+        axes.set(xlim=extent[:2], ylim=extent[2:])
+        axes.set_title(f"{plane.name} (mm)", fontsize=10)
+    label = f"Pressure amplitude, {SKULL_NAMES[kind]} (kPa)"
+    upper.colorbar(ScalarMappable(norm, styles.PRESSURE_COLOURS), ax=upper.axes, label=label, shrink=0.8)
+    return figure
 
 
 def curves_figure(result: DoseResult) -> Figure:

@@ -1,0 +1,91 @@
+"""Where a sonication's sound becomes heat: α p² / (ρ c), with the very tissues that the sound was solved in."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from synct_gui.acoustics.media import medium_kernels as zone
+from synct_gui.acoustics.media.head_medium import HeadMedium
+from synct_gui.acoustics.media.medium import DENSITY, LOSS, material_properties
+from synct_gui.acoustics.onward import onward_field
+from synct_gui.acoustics.simulation import Simulation
+from synct_gui.core.parallel import parallel_map, spans
+from synct_gui.core.progress import SILENT, Progress
+from synct_gui.core.sampling import NEAREST, resample, resample_mask
+from synct_gui.core.volume import Grid, Volume
+from synct_gui.tissue.mapping import SKIN as SKIN_SOUND
+from synct_gui.tissue.mapping import WATER
+from synct_gui.tissue.thermal import TISSUES
+
+SKIN, BONE, BRAIN, COUPLING, HELD, AIR = range(6)
+_LIGHTEST_BONE, _NEGLIGIBLE_SKIN_MM = 1.12, 1.0
+_LABEL_OF_ZONE = {zone.BRAIN_ZONE: BRAIN, zone.BRAIN_OR_BONE: BRAIN, zone.MARROW_OR_BONE: BONE, zone.AIR_OR_BONE: AIR}
+_LABELS = np.array([_LABEL_OF_ZONE.get(each, SKIN) for each in range(zone.MARROW_OR_BONE + 1)], np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Deposition:
+    heat_w_m3: list[Volume]
+    """While the sound is on: in the solved box, and beyond it. They do not overlap."""
+    peak_pa: dict[str, float]
+    """In each tissue."""
+
+
+def tissues_on(medium: HeadMedium, grid: Grid, frequency_hz: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's label, with `HELD` outside the head; and its loss, 2kα/ρ in 1/mm² and relative to water."""
+    labels, loss = np.empty(grid.shape, np.uint8), np.empty(grid.shape, np.float32)
+    skin_loss = material_properties(medium.mapping.scalp or SKIN_SOUND, frequency_hz)[LOSS]
+
+    def fill(part: slice) -> None:
+        slab = grid.cropped((part, *(slice(0, n) for n in grid.shape[1:])))
+        sampled, zones = medium.sample(slab, frequency_hz), resample(medium.zones, slab, NEAREST).data.astype(np.uint8)
+        here = _LABELS[zones]
+        here[(sampled[DENSITY] > _LIGHTEST_BONE) & (zones >= zone.SKIN_OR_BONE)] = BONE
+        here[(here == SKIN) & ~resample_mask(medium.head, slab).data] = HELD
+        labels[part] = here
+        # Where the scalp is water to the sound, it still absorbs as skin does.
+        loss[part] = np.maximum(sampled[LOSS], skin_loss * (here == SKIN)) * (here <= BRAIN)
+
+    parallel_map(fill, spans(grid.shape[0], 16))
+    return labels, loss
+
+
+def _fill_outer_skin(squared: np.ndarray, skin: np.ndarray, width_cells: float) -> None:
+    """Skin that lies outside the solve takes the mean square pressure of the solved skin under it."""
+    solved, size = skin & (squared > 0), 2 * math.ceil(width_cells / 2) + 3
+    total, count = (ndimage.uniform_filter(np.float32(1) * each, size) for each in (squared * solved, solved))
+    missing = skin & ~solved & (count > 0.5 / size**3)
+    squared[missing] = np.maximum(total[missing], 0) / count[missing]
+
+
+def _peak_in_skin(amplitude: np.ndarray, labels: np.ndarray) -> float:
+    """Pressure is continuous, so the skin also has what lies halfway to a node of bone."""
+    skin, bone = labels == SKIN, labels == BONE
+    peak_pa = float((amplitude * skin).max())
+    for axis in range(3):
+        own, is_skin, is_bone = (np.moveaxis(each, axis, 0) for each in (amplitude, skin, bone))
+        faces = is_skin[1:] & is_bone[:-1] | is_bone[1:] & is_skin[:-1]
+        peak_pa = max(peak_pa, float((own[1:][faces] + own[:-1][faces]).max(initial=0)) / 2)
+    return peak_pa
+
+
+def deposition(
+    medium: HeadMedium, field: Simulation, frequency_hz: float, absorbed_share: float = 1.0, progress: Progress = SILENT
+) -> Deposition:
+    onward = field.far_face_pa and onward_field(medium, field.far_face_pa, frequency_hz, progress)
+    per_loss = np.float32(1e6 / (4 * np.pi * frequency_hz * WATER.density_kg_m3))
+    heats, peaks_pa = [], dict.fromkeys(TISSUES, 0.0) | {"brain": field.focus.peak}
+    for amplitude in filter(None, (field.amplitude_pa, onward)):
+        labels, heat = tissues_on(medium, amplitude.grid, frequency_hz)
+        squared = np.square(amplitude.data)
+        if amplitude is field.amplitude_pa and medium.unsolved_skin_mm > _NEGLIGIBLE_SKIN_MM:
+            _fill_outer_skin(squared, labels == SKIN, 2 * medium.unsolved_skin_mm / amplitude.grid.spacing_mm[0])
+        heat *= per_loss * squared
+        if absorbed_share < 1:
+            heat[labels == BONE] *= absorbed_share
+        heats.append(amplitude.with_data(heat))
+        peaks_pa["skin"] = max(peaks_pa["skin"], _peak_in_skin(amplitude.data, labels))
+        peaks_pa["bone"] = max(peaks_pa["bone"], float((amplitude.data * (labels == BONE)).max()))
+    return Deposition(heats, peaks_pa)
