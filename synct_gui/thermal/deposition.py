@@ -52,12 +52,10 @@ def tissues_on(medium: HeadMedium, grid: Grid, frequency_hz: float) -> tuple[np.
     return labels, loss
 
 
-def _fill_outer_skin(squared: np.ndarray, skin: np.ndarray, width_cells: float) -> None:
-    """Skin that lies outside the solve takes the mean square pressure of the solved skin under it."""
-    solved, size = skin & (squared > 0), 2 * math.ceil(width_cells / 2) + 3
-    total, count = (ndimage.uniform_filter(np.float32(1) * each, size) for each in (squared * solved, solved))
-    missing = skin & ~solved & (count > 0.5 / size**3)
-    squared[missing] = np.maximum(total[missing], 0) / count[missing]
+def _fill_outer_skin(squared: np.ndarray, skin: np.ndarray, reach_cells: float) -> None:
+    """Skin outside the solve takes the highest pressure in the solved skin near it, to err on the hot side."""
+    nearby = ndimage.maximum_filter(squared * skin, 2 * math.ceil(reach_cells) + 1)
+    np.copyto(squared, nearby, where=skin & (squared == 0))
 
 
 def _peak_in_skin(amplitude: np.ndarray, labels: np.ndarray) -> float:
@@ -81,7 +79,7 @@ def deposition(
         labels, heat = tissues_on(medium, amplitude.grid, frequency_hz)
         squared = np.square(amplitude.data)
         if amplitude is field.amplitude_pa and medium.unsolved_skin_mm > _NEGLIGIBLE_SKIN_MM:
-            _fill_outer_skin(squared, labels == SKIN, 2 * medium.unsolved_skin_mm / amplitude.grid.spacing_mm[0])
+            _fill_outer_skin(squared, labels == SKIN, medium.unsolved_skin_mm / amplitude.grid.spacing_mm[0])
         heat *= per_loss * squared
         if absorbed_share < 1:
             heat[labels == BONE] *= absorbed_share

@@ -1,6 +1,6 @@
 """Rays, searches and the window, on the real head. It needs a display.
 
-xvfb-run -a -s "-screen 0 1920x1200x24" python -m tests.benchmarks.planning [rays] [start] [window] [large_ct]
+xvfb-run -a -s "-screen 0 1920x1200x24" python -m tests.benchmarks.planning [rays] [start] [window] [views] [large_ct]
 """
 
 import subprocess
@@ -21,10 +21,12 @@ from synct_gui.gui.application import create_window, wait_until
 from synct_gui.io.nifti import write_nifti
 from synct_gui.io.reading import read_scan
 from synct_gui.io.scan import Scan
+from synct_gui.options.groups import PlanOptions
 from synct_gui.placement.search import best_pose
 from synct_gui.plan.targets import Plan, PlanSet
 from synct_gui.planner.cases import open_case
 from synct_gui.planner.measuring import measure
+from synct_gui.planner.plan_options import applied
 from synct_gui.planner.planner import Planner
 from synct_gui.transducers.pose import Pose
 from tests import ray_oracle
@@ -135,6 +137,41 @@ def window():
     shown.close_without_asking()
 
 
+def views():
+    """From a change to its painted slices, with a CTX-500's field on show. The 3D frame is timed apart."""
+    shown = create_window()
+    workspace, display = shown.workspace, shown.display
+    workspace.live.enable(False)
+    shown.resize(1600, 1000)
+    shown.open_files([T1])
+    wait_until(lambda: workspace.is_open and shown.is_idle)
+    options = PlanOptions.checked(transducer="ctx-500", target=transforms.as_point(workspace.plan.pose.target_mm))
+    workspace.edit_plan("", lambda plan: applied(options, plan))
+    workspace.simulate()
+    wait_until(lambda: shown.is_idle)
+    print(f"a 3D frame with the scalp and housing: {1e3 * median_seconds(shown.viewport.plotter.render, 9):.0f} ms")
+    shown.viewport.plotter.suppress_rendering = True
+    entry_mm = workspace.plan.placement.exit_mm
+    changes = {
+        "overlay opacity": lambda odd: display.set(overlay_opacity_percent=60 + odd),
+        "overlay threshold": lambda odd: display.set(overlay_from_percent=20 + odd),
+        "maximise and back": lambda odd: display.set(maximised="Coronal" * odd),
+        "2 x 2 and back": lambda odd: display.set(maximised="", two_by_two=bool(odd)),
+        "drag on the scalp": lambda odd: workspace.place_on_scalp(entry_mm + (3 * odd, 0, 0)),
+    }
+    for name, change in changes.items():
+        times = []
+        for step in range(12):
+            wait_until(lambda: shown.is_idle)
+            begun = time.perf_counter()
+            change(step % 2)
+            QApplication.processEvents()
+            times.append(time.perf_counter() - begun)
+        print(f"{name}: {1e3 * np.median(times):.0f} ms")
+    print(f"focus profiles: {1e3 * median_seconds(shown.metrics.focus.grab):.0f} ms")
+    shown.close_without_asking()
+
+
 def large_ct():
     volume = read_scan(CT).volume
     grid = Grid((512, 512, 300), transforms.affine((0.48, 0.48, 0.67), volume.grid.corners_mm[-1] - (232, 252, 199)))
@@ -153,4 +190,4 @@ def large_ct():
 
 
 if __name__ == "__main__":
-    run_named(rays, start, window, large_ct)
+    run_named(rays, start, window, views, large_ct)
