@@ -20,6 +20,7 @@ from synct_gui.plan.store import Store
 from synct_gui.planner import dosing, ranges
 from synct_gui.planner.plan_options import applied
 from synct_gui.planner.simulating import medium_of
+from synct_gui.reports.rows import table_rows
 from synct_gui.reports.summaries import dose_summary
 from synct_gui.thermal import deposition, heating
 from synct_gui.thermal.protocol import Protocol
@@ -181,3 +182,12 @@ def test_the_report_is_signed_and_tells_its_methods(synct, files, tmp_path):
         assert part in words
     assert "boils" in words and "Skull and elements" not in words and "We simulated the sonication of" in words
     assert summary_in(tmp_path / "out")["sct"]["above_levels"]
+
+
+def test_the_table_marks_what_is_above_its_level_and_gives_no_figure_for_boiling(dose):
+    def rise_in_bone(pressure_pa):
+        result = dose(mapping="k-plan", duty_cycle=1, source_pressure_pa=pressure_pa)
+        return {row[0]: row[1] for row in table_rows(dose_summary(result), result.plan)}["Rise in bone (°C)"]
+
+    assert float(rise_in_bone(1e4)) < 2 < float(rise_in_bone(8e4).removeprefix("▲ "))
+    assert rise_in_bone(8e4).startswith("▲") and rise_in_bone(2e6) == "▲ boils"

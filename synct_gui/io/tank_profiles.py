@@ -52,7 +52,7 @@ def _set_depth_mm(heading: str, path: Path, is_only: bool, given_mm: float | Non
         return given_mm
     in_heading = _DEPTH.findall(re.sub(r"cm\W?[2²]", "", heading, flags=re.IGNORECASE))
     found = in_heading or (_DEPTH_IN_NAME.findall(path.stem) if is_only else [])
-    if len(found) != 1:
+    if len(found) != 1 or parse_number(found[0], str(path)) <= 0:  # the zero of #DIV/0! is no depth
         raise InputError(
             f"{path}: the depth that a profile was set to is not known. Head its column with that depth in mm, or give "
             "--depth-mm for a single profile."

@@ -63,7 +63,8 @@ def _verdict(values: Summary, key: str) -> str:
 def _figure(values: Summary, key: str) -> str:
     name, _, tissue = key.partition(".")
     boils = "mechanical" not in name and values["peak_temperature_c"][tissue] >= BOILING_C
-    return "boils" if boils else number(value_of(values, key))
+    value = value_of(values, key)
+    return "boils" if boils else f"{value:.1f}" if name == "peak_temperature_c" else number(value)
 
 
 def _beside_levels(result: DoseResult, summary: Summary) -> list[Block]:

@@ -35,8 +35,9 @@ def model_in_words(result: DoseResult) -> list[Block]:
     if margins := skull.margins:
         side = int(result.plan.transducer.is_dome)
         sentences.append(
-            f"On other heads, the skull's thickness under such a beam was within {margins.thickness_mm[side]:.1f} mm "
-            f"of the truth, and its density ratio (SDR) within {margins.sdr[side]:.2f}, nine times in ten."
+            "On other heads, most of them with simulated MR, the skull's thickness under such a beam was within "
+            f"{margins.thickness_mm[side]:.1f} mm of the truth, and its density ratio (SDR) within "
+            f"{margins.sdr[side]:.2f}, nine times in ten."
         )
     else:
         sentences.append("How far that model errs has not been calibrated.")
@@ -52,11 +53,11 @@ def _mapping_table(mapping: Mapping) -> Table:
     rows = [(f"Bone at {hu} HU", *map(number, values)) for hu, *values in bone]
     for name, material in (("Brain", mapping.brain), ("Scalp", mapping.scalp or WATER)):
         rows.append((name, *(number(value) for _, value in material)))
-    cited = f"{mapping.citation}. " if mapping.citation else ""
-    caption = f"{cited}{mapping.source} Bone starts at {mapping.bone_from_hu:g} HU."
+    caption = " ".join(filter(None, (mapping.source, mapping.citation and f"Cite as: {mapping.citation}.")))
+    heading = f"Mapping: {mapping.name}, with bone from {mapping.bone_from_hu:g} HU"
     if not mapping.scalp:
         caption += " The scalp is water to the sound, and absorbs as skin does for the heat."
-    return Table((f"Mapping: {mapping.name}", "m/s", "kg/m³", "dB/cm/MHz"), rows, caption)
+    return Table((heading, "m/s", "kg/m³", "dB/cm/MHz"), rows, caption)
 
 
 def _cells_mm(result: DoseResult) -> tuple[float, float]:

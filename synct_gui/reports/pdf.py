@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import pdfmetrics
@@ -53,12 +53,13 @@ def _footer(canvas: Any, document: Any) -> None:
 
 
 def write_pdf(report: Report, path: Path) -> None:
+    rl_config.useA85 = 0  # that encoding of the pictures takes seconds in Python
     for font in (_REGULAR, _BOLD):  # PDF's own fonts lack Greek and most signs
         pdfmetrics.registerFont(TTFont(font, str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{font}.ttf"))))
     story = [_text(report.title, 17, _BOLD, spaceAfter=10)]
     story += [_text(notice, backColor="#fff4de", borderPadding=3, spaceAfter=9) for notice in report.notices]
     for section in report.sections:
-        story += [platypus.CondPageBreak(110), _text(section.title, 12, _BOLD, spaceBefore=10, spaceAfter=5)]
+        story += [_text(section.title, 12, _BOLD, spaceBefore=10, spaceAfter=5, keepWithNext=True)]
         story += [part for block in section.blocks for part in _flowing(block)]
     with atomic_path(path) as partial:
         margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), _MARGIN)
