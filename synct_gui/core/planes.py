@@ -1,6 +1,7 @@
 """Flat cuts through the world, for pictures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,7 @@ class Plane:
     labels: str = ""
     """What lies to the left, the right, the top and the bottom."""
 
-    @property
+    @cached_property
     def normal(self) -> np.ndarray:
         return np.cross(np.asarray(self.right, float), np.asarray(self.up, float))
 

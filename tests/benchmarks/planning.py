@@ -168,7 +168,6 @@ def views():
             QApplication.processEvents()
             times.append(time.perf_counter() - begun)
         print(f"{name}: {1e3 * np.median(times):.0f} ms")
-    print(f"focus profiles: {1e3 * median_seconds(shown.metrics.focus.grab):.0f} ms")
     shown.close_without_asking()
 
 

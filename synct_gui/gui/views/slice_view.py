@@ -13,7 +13,7 @@ from synct_gui.gui.widgets.controls import Align, to_image
 from synct_gui.reports.device_marks import Mark
 from synct_gui.reports.styles import BLUE, GREEN, ORANGE
 
-_MOST_PIXELS_MOVING, _MOST_PIXELS = 420 * 420, 800 * 800
+_MOST_PIXELS_MOVING, _MOST_PIXELS = 220 * 220, 800 * 800
 _SHARP_AFTER_MS = 250
 _SOLID, _DOTTED = Qt.PenStyle.SolidLine, Qt.PenStyle.DotLine
 
@@ -95,9 +95,12 @@ class SliceView(QWidget):
         return self.ruler_mm and float(np.linalg.norm(self.ruler_mm[1] - self.ruler_mm[0]))
 
     def _paint_marks(self, painter: QPainter) -> None:
+        to_screen = np.transpose([self.plane.right, np.negative(self.plane.up)]) / self._mm_per_point
+        middle = QRectF(self.rect()).center()
         for mark in self.marks(self.plane, self.centre_mm):
             painter.setPen(QPen(QColor(mark.colour), 1.2, _SOLID if mark.in_plane else _DOTTED))
-            painter.drawPolyline([self.position_of(point_mm) for point_mm in mark.points_mm])
+            offsets = (mark.points_mm - self.centre_mm) @ to_screen
+            painter.drawPolyline([middle + QPointF(x, y) for x, y in offsets.tolist()])
         if self.target_mm is not None:
             off_plane = abs((self.target_mm - self.centre_mm) @ self.plane.normal) > 1
             painter.setPen(QPen(QColor(GREEN).lighter(130), 1.5, _DOTTED if off_plane else _SOLID))
