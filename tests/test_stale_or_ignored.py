@@ -73,7 +73,7 @@ def test_a_second_head_leaves_none_of_the_first_ones_results(scene, solves, tmp_
     api.export(**second, what="kranion", out=out)
     api.export(**second, what="meshes", out=out)
     assert not [name for name in names_in(out) if "rct" in name or "difference" in name]
-    assert len(names_in(out / "solves")) == 1 < len(first_solves)
+    assert len(names_in(out / "solves")) == 2 < len(first_solves)  # one for each mapping
     api.rays(**scene, out=out)
     assert not {"report.html", "report.pdf", "drive.csv", "pressure_sct.nii.gz"} & names_in(out)
     assert (out / "mine.txt").read_text() == "kept"
