@@ -144,16 +144,17 @@ def register(
     out: File,
     bones: File | None = None,
     moving_bones: File | None = None,
+    body: bool = False,
     progress: Progress = SILENT,
 ) -> Path:
-    """Rigidly; or, given the MR's `bones`, a CT to it across a change of posture. Returns the transform's file."""
+    """Rigidly; or, with `body` or `bones`, a CT to an MR across a change of posture. Returns the transform's file."""
     from synct_gui.planner.registering import register_files, register_posture_files
 
     path, part = _image_to_write(out, moving, to, bones, moving_bones), progress.part(0, 1, "Registering")
-    if bones:
-        return register_posture_files(Path(moving), Path(to), Path(bones), _path(moving_bones), path, part)
-    if moving_bones:
+    if moving_bones and not bones:
         raise InputError("The CT's bones are of use only with the MR's, which --bones gives.")
+    if bones or body:
+        return register_posture_files(Path(moving), Path(to), _path(bones), _path(moving_bones), path, part)
     return register_files(Path(moving), Path(to), path, part)
 
 
@@ -416,6 +417,9 @@ def study(
     target_names: Sequence[str] = (),
     aligned: bool = False,
     contrast: str | None = None,
+    body: bool = False,
+    recipe: str | None = None,
+    folds: int | None = None,
     steps: int | None = None,
     recipe_changes: Mapping[str, Any] | None = None,
     scheduler: str | None = None,
@@ -430,6 +434,7 @@ def study(
     _folder(out)
     members = read_cohort(Path(cohort), Path(out), progress)
     chosen = {"stage": stage, "aligned": aligned, "contrast": contrast, "steps": steps}
+    chosen |= {"body": body, "recipe": recipe, "folds": folds}
     settings = study_settings(members.subjects, models, target_names, recipe_changes or {}, plan, **chosen)
     return run_study(members, Path(out), settings, scheduler, workers, progress).model_dump(mode="json")
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from synct_gui.acoustics import simulation
+from synct_gui.acoustics.media.head_medium import HeadMedium
 from synct_gui.acoustics.solvers.interface import Cost
 from synct_gui.acoustics.sources.free_field import FreeField
 from synct_gui.core.cache import digest_of
@@ -11,7 +12,6 @@ from synct_gui.core.volume import Volume
 from synct_gui.planner import dosing, simulating
 from synct_gui.thermal.deposition import Deposition
 from synct_gui.thermal.heating import Heating
-from synct_gui.tissue.thermal import TISSUES
 
 
 def _numbers(count, *inputs):
@@ -47,13 +47,13 @@ def solves(monkeypatch):
 
     def deposit(_medium, field, *_):
         heat = Volume(np.full((4, 4, 4), field.focus.peak**2 * 1e-12, np.float32), field.amplitude_pa.world_from_voxel)
-        return Deposition([heat], dict.fromkeys(TISSUES, field.focus.peak))
+        return Deposition([heat], dict.fromkeys(HeadMedium.tissues, field.focus.peak))
 
     def heat(_medium, volume, sonications, *_):
         rise = sum(float(power.max()) * _numbers(1, protocol)[0] for power, protocol in sonications)
         volume = volume.with_data(np.full((4, 4, 4), rise, np.float32))
-        curves = {name: np.array([0, rise]) for name in (*TISSUES, "target")}
-        highest = [dict.fromkeys(TISSUES, value) for value in (rise, 37 + rise, rise, (0.0, 0.0, 0.0))]
+        curves = {name: np.array([0, rise]) for name in (*HeadMedium.tissues, "target")}
+        highest = [dict.fromkeys(HeadMedium.tissues, value) for value in (rise, 37 + rise, rise, (0.0, 0.0, 0.0))]
         return Heating(volume, volume, np.array([0.0, 1.0]), curves, *highest)
 
     for module in (simulation, simulating):

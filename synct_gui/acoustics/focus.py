@@ -71,7 +71,7 @@ def measure_focus(pressure: Volume, interior: Volume, aim_mm: np.ndarray) -> Foc
     amplitude = np.abs(pressure.data)
     amplitude *= resample_mask(interior, pressure.grid).data
     if not amplitude.max() > 0:
-        raise SimulationError("No sound reaches the cranial cavity from this pose.")
+        raise SimulationError("No sound gets in from this pose.")
     peak, voxel = max(
         (_climbed(pressure, interior, start) for start in _candidates(amplitude)), key=lambda found: found[0]
     )

@@ -92,7 +92,9 @@ class Problem:
             focus = self.in_beam_frame(self.placement.pose.geometric_focus_mm)
             deepest = min(0.0, self.in_beam_frame(self.placement.focus_mm)[2])
             low[2] = deepest - max(PAST_FOCUS_MM, self.focal_size_mm[2])
-            across = np.vstack([self.rims_mm, focus, np.zeros(3)])[:, :2]
+            across = np.vstack(
+                [self._cone_at_skin_mm() if self.medium.fills_beam else self.rims_mm, focus, np.zeros(3)]
+            )[:, :2]
             spreading = 1.5 * self.wavelength_mm * (self.rims_mm[:, 2].max() - low[2]) / np.ptp(self.rims_mm[:, 0])
             beside = _BESIDE_FLAT_BEAM_WAVELENGTHS if self.placement.transducer.is_flat else _BESIDE_BEAM_WAVELENGTHS
             margin = beside * self.wavelength_mm + spreading
@@ -104,6 +106,15 @@ class Problem:
                 np.minimum(high, crossed.max(axis=0) + AROUND_BODY_MM),
             ]
         )
+
+    def _cone_at_skin_mm(self) -> np.ndarray:
+        """The rims, drawn in along the beam to where it enters the body or leaves the box, whichever is wider."""
+        focus = self.in_beam_frame(self.placement.pose.geometric_focus_mm)
+        rims, body = self.rims_mm - focus, self.body_mm - focus
+        in_beam = transforms.unit(body)[:, 2] >= transforms.unit(rims)[:, 2].min()
+        reach_mm = max(body[in_beam, 2].max(initial=0) + AROUND_BODY_MM, PAST_FOCUS_MM + focus[2])
+        narrowing = 1.0 if self.placement.transducer.is_flat else np.minimum(1, reach_mm / rims[:, 2:].clip(min=1))
+        return narrowing * rims + focus
 
     @property
     def depth_mm(self) -> float:

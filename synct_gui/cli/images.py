@@ -44,10 +44,15 @@ def register(
     moving_bones: Annotated[
         Path | None, typer.Option(help="The CT's bone labels; by default, by threshold.", show_default=False)
     ] = None,
+    body: Annotated[
+        bool, typer.Option("--body", help="Not a head: register a CT to a T1 bone by bone, with no labels.")
+    ] = False,
 ) -> None:
     """Register one image to another. The transform is written beside the result, as an ITK .tfm file."""
     with progress_bar() as progress:
-        transform = api.register(moving, to=to, out=out, bones=bones, moving_bones=moving_bones, progress=progress)
+        transform = api.register(
+            moving, to=to, out=out, bones=bones, moving_bones=moving_bones, body=body, progress=progress
+        )
     say(f"Written to {out} and {transform}")
 
 

@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 import typer
 
 from synct_gui import api
-from synct_gui.cli.options import Aligned, Changes, Out, Triple, parse_changes
+from synct_gui.cli.options import Aligned, Changes, Folds, Out, Triple, parse_changes
 from synct_gui.cli.terminal import print_table, progress_bar, say
 
 RecipeName = Annotated[
     str | None,
-    typer.Option(help="compact (default), folded, skull-cgan, skull-autoencoder or bone-unet.", show_default=False),
+    typer.Option(
+        help="compact (default), folded, skull-cgan, skull-autoencoder, limbs or bone-unet.", show_default=False
+    ),
 ]
 
 
@@ -71,6 +73,7 @@ def train(
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Train once for each subject, and test on it.")
     ] = False,
+    folds: Folds = None,
     search: Annotated[
         bool, typer.Option("--search", help="Try half and twice the L1 and edge weights, and keep the best.")
     ] = False,
@@ -101,6 +104,7 @@ def train(
             precision=precision,
             split=split,
             leave_one_out=leave_one_out,
+            folds=folds,
             search=search,
             aligned=aligned,
             name=name,
@@ -113,8 +117,8 @@ def train(
             [(key, f"{value:.0f}") for key, value in summary.items() if "mae" in key and isinstance(value, float)],
             [f"Written to {out}"],
         )
-        folds = summary.get("folds", [summary])
-        if any(fold["validation_mae_hu"] >= fold["validation_mae_hu_at_start"] for fold in folds):
+        runs = summary.get("folds", [summary])
+        if any(fold["validation_mae_hu"] >= fold["validation_mae_hu_at_start"] for fold in runs):
             say("Training did not lower the validation error. Try more pairs, more steps or a lower learning rate.")
 
 

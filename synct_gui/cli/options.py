@@ -27,7 +27,11 @@ Parameter = tuple[Any, Any]
 Triple = tuple[float, float, float]
 Out = Annotated[Path, typer.Option(help="The folder to write to.", show_default=False)]
 Model = Annotated[
-    Path | None, typer.Option(help="A .safetensors model, the paper's best_net_G.pth, or 'starter'.", metavar="FILE")
+    Path | None,
+    typer.Option(help="A .safetensors model, the paper's best_net_G.pth, 'limbs' or 'starter'.", metavar="FILE"),
+]
+Folds = Annotated[
+    int | None, typer.Option(min=2, help="Cross-validate in so many groups of subjects.", show_default=False)
 ]
 Changes = Annotated[
     list[str] | None,

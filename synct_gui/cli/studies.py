@@ -6,7 +6,17 @@ from typing import Annotated, Any, Literal
 import typer
 
 from synct_gui import api
-from synct_gui.cli.options import SOLVE, Aligned, Changes, ContrastName, Out, parameters, parse_changes, with_options
+from synct_gui.cli.options import (
+    SOLVE,
+    Aligned,
+    Changes,
+    ContrastName,
+    Folds,
+    Out,
+    parameters,
+    parse_changes,
+    with_options,
+)
 from synct_gui.cli.terminal import progress_bar, say
 from synct_gui.options.groups import DeviceOptions, LevelOptions
 
@@ -29,8 +39,15 @@ def study(
     ] = None,
     aligned: Aligned = False,
     contrast: ContrastName = None,
+    body: Annotated[
+        bool, typer.Option("--body", help="A study of bones. Labels imply this, and so does a model for limbs.")
+    ] = False,
+    recipe: Annotated[
+        str | None, typer.Option(help="What a study of bones trains: limbs or bone-unet.", show_default=False)
+    ] = None,
+    folds: Folds = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Of each leave-one-out training, in a study of bones.", show_default=False)
+        int | None, typer.Option(min=1, help="Of each training, in a study of bones.", show_default=False)
     ] = None,
     changes: Changes = None,
     scheduler: Annotated[
@@ -50,6 +67,9 @@ def study(
             target_names=target_name or (),
             aligned=aligned,
             contrast=contrast,
+            body=body,
+            recipe=recipe,
+            folds=folds,
             steps=steps,
             recipe_changes=parse_changes(changes),
             scheduler=scheduler,

@@ -95,6 +95,13 @@ def largest_component(mask: np.ndarray) -> np.ndarray:
     return found.mask_of(np.bincount(found.of_run, found.lengths, minlength=1).argmax(0, keepdims=True))
 
 
+def large_components(mask: np.ndarray) -> np.ndarray:
+    """Those of over a fifth of the largest."""
+    found = _Components(mask)
+    sizes = np.bincount(found.of_run, found.lengths, minlength=1)
+    return found.mask_of(np.flatnonzero(sizes > sizes.max() / 5))
+
+
 def components_meeting(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     found = _Components(mask)
     return found.mask_of(found.at(seeds & mask))

@@ -209,8 +209,6 @@ class MainWindow(QMainWindow):
 
     def _show_case(self) -> None:
         self.caption.setText("  " + self.workspace.case.caption)
-        for tab in (1, 3):  # sound and heat are simulated only in a head
-            self.tabs.setTabEnabled(tab, self.workspace.case.is_head)
         if self._pages.currentWidget() is not self.arrangement:
             self._pages.setCurrentWidget(self.arrangement)
             self.waiting.show_mr(None)

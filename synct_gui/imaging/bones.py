@@ -12,7 +12,7 @@ from synct_gui.imaging.masks import Anatomy
 
 SPACING_MM = 1.5
 _SMALLEST_BONE_MM3 = 2000.0
-_WIDEST_MARROW_MM = 28.0
+_WIDEST_MARROW_MM, _DEEPEST_MM = 28.0, 90.0
 
 
 def body_mask(rough_ct: Volume) -> np.ndarray:
@@ -20,10 +20,7 @@ def body_mask(rough_ct: Volume) -> np.ndarray:
     core = morphology.eroded(rough_ct.data > AIR_BELOW_HU, SPACING_MM, 6.0)
     if not core.any():
         raise InputError("no body was found in this CT.")
-    labels, _ = ndimage.label(core)
-    sizes = np.bincount(labels[core])
-    kept = np.r_[False, sizes[1:] > sizes.max() / 5][labels]
-    return morphology.filled_slices(morphology.dilated(kept, SPACING_MM, 6.0))
+    return morphology.filled_slices(morphology.dilated(morphology.large_components(core), SPACING_MM, 6.0))
 
 
 def pieces(mask: np.ndarray, voxel_mm3: float) -> list[np.ndarray]:
@@ -38,7 +35,11 @@ def solid_bone(rough_ct: Volume, body: np.ndarray) -> np.ndarray:
     found = pieces((rough_ct.data >= CANCELLOUS_HU) & body, SPACING_MM**3)
     if not found:
         raise InputError("no bone was found in this CT.")
-    bone = morphology.closed(np.logical_or.reduce(found), SPACING_MM, 3.0)
+    return filled_bone(np.logical_or.reduce(found))
+
+
+def filled_bone(dense: np.ndarray) -> np.ndarray:
+    bone = morphology.closed(dense, SPACING_MM, 3.0)
     holes = morphology.filled_slices(bone) & ~bone
     # A slice through the pelvic ring encloses far more than marrow.
     wide = morphology.distance_to(~holes, (SPACING_MM, SPACING_MM, 1e3), _WIDEST_MARROW_MM) > _WIDEST_MARROW_MM / 2 + 2
@@ -54,3 +55,15 @@ def find_body_anatomy(ct: Volume, bones: Volume | None = None) -> Anatomy:
     kept = resample_mask(rough.with_data(morphology.dilated(body, SPACING_MM, 3.0)), ct.grid).data
     cleared = ct.with_data(np.where(kept, ct.data, np.float32(AIR_HU)))
     return Anatomy(cleared, *map(rough.with_data, (body, bone, body & ~bone, body)), is_head=False)
+
+
+def shallow_bone_mm(anatomy: Anatomy) -> np.ndarray:
+    """A point on a bone's surface that faces the skin, and is far from the scan's edges. With no bone, the middle."""
+    body, grid = anatomy.body.data, anatomy.body.grid
+    dense = pieces(anatomy.skull.data, SPACING_MM**3)
+    if not dense:
+        return anatomy.cavity_centre_mm
+    voxels = np.argwhere(np.logical_or.reduce(dense))
+    depth_mm = morphology.distance_to(~body, SPACING_MM, _DEEPEST_MM)[tuple(voxels.T)]
+    off_middle_mm = SPACING_MM * np.linalg.norm(voxels - np.divide(body.shape, 2), axis=1)
+    return grid.to_world(voxels[(depth_mm + 0.8 * off_middle_mm).argmin()])

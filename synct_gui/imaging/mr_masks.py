@@ -13,14 +13,14 @@ _SPACING_MM = 2.0
 _SHALLOWEST_SKULL_DIP = 0.04
 
 
-def body_outline(mr: Volume) -> Volume:
-    """A coarse mask of all that lies under the skin."""
+def body_outline(mr: Volume, *, is_head: bool = True) -> Volume:
+    """A coarse mask of all that lies under the skin. Away from the head that may be two legs."""
     rough = coarsened(mr, _SPACING_MM)
     values = np.clip(rough.data, 0, np.percentile(rough.data, 99))
     bright = values > threshold_otsu(values) / 2.5
-    return rough.with_data(
-        morphology.filled_slices(morphology.largest_component(morphology.closed(bright, _SPACING_MM, 6.0)))
-    )
+    solid = morphology.closed(bright, _SPACING_MM, 6.0)
+    kept = morphology.largest_component(solid) if is_head else morphology.large_components(solid)
+    return rough.with_data(morphology.filled_slices(kept))
 
 
 def require_skull(scan: Scan, outline: Volume) -> None:
@@ -38,3 +38,8 @@ def require_skull(scan: Scan, outline: Volume) -> None:
         raise InputError(
             f"{scan.name}: no scalp or skull is visible, so this looks skull-stripped. Use the T1 as it was scanned."
         )
+
+
+def scanned_part(mr: Volume) -> Volume:
+    """All but the zeros that pad a scan which was cropped or resampled."""
+    return mr.with_data(morphology.closed(mr.data != 0, mr.grid.spacing_mm, 6.0))

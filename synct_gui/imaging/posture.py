@@ -13,45 +13,63 @@ from synct_gui.core.sampling import NEAREST, coarsened, mask_at, resample, resam
 from synct_gui.core.volume import Grid, Volume
 from synct_gui.imaging import bones as skeleton
 from synct_gui.imaging.blending import blended
+from synct_gui.imaging.bone_matching import match_bones
 from synct_gui.imaging.icp import Fit, Target, surface_points, turned
+from synct_gui.imaging.mr_masks import scanned_part
 from synct_gui.imaging.registration import register_deformable
 
 MAX_BONES = 40
 WORST_FIT_MM = 1.5
+LEAST_LIKENESS = 0.4
 _FIELD_MM = 3.0
+_UNDER_SKIN_MM, _RINGING_MM = 4.0, 6.5
 _RIGID_AROUND_MM, _FREE_FROM_MM, _FURTHEST_MM = 3.0, 15.0, 150.0
 _JOINT_TURNS = [np.radians(40) * np.array(steps) for steps in product((0, -1, 1), repeat=3)]
+
+
+class Unmatched(InputError):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
 class Posture:
     bones: list[Volume]
     """Masks in the MR's space, largest first."""
-    fits: list[Fit]
-    """Each has `ct_from_mr` for its bone."""
+    ct_from_mr: list[np.ndarray]
+    """For each bone."""
     shift_mm: list[Volume]
     """The three components of the way from each point of the MR to its place in the CT, outside the bones."""
+    quality: dict[str, float]
+    """How well the bones fit, by the name of the measure."""
 
     def ct_points_mm(self, mr_points_mm: np.ndarray) -> np.ndarray:
         points = mr_points_mm + np.stack([values_at(part, mr_points_mm) for part in self.shift_mm], axis=-1)
-        for bone, fit in zip(self.bones, self.fits, strict=True):
+        for bone, matrix in zip(self.bones, self.ct_from_mr, strict=True):
             within = mask_at(bone, mr_points_mm)
-            points[within] = transforms.apply(fit.target_from_points, mr_points_mm[within])
+            points[within] = transforms.apply(matrix, mr_points_mm[within])
         return points
 
 
 def register_posture(
-    ct: Volume, mr: Volume, mr_labels: Volume, ct_labels: Volume | None = None, progress: Progress = SILENT
+    ct: Volume,
+    mr: Volume,
+    mr_labels: Volume | None = None,
+    ct_labels: Volume | None = None,
+    progress: Progress = SILENT,
 ) -> Posture:
-    """Each bone needs its own label in the MR, or a gap around it. The CT's need not have the same numbers."""
-    progress.report(0, "Fitting the bones")
-    bones = _separate(mr_labels)
-    fits = _fit_bones(ct, bones, ct_labels, progress.part(0, 0.4, "Fitting the bones"))
+    """With labels, each bone needs its own in the MR, or a gap around it. The CT's need not have the same numbers."""
+    (fitting := progress.part(0, 0.4, "Fitting the bones")).report(0)
+    if mr_labels:
+        bones = _separate(mr_labels)
+        fits = _fit_bones(ct, bones, ct_labels, fitting)
+        matrices, quality = [fit.target_from_points for fit in fits], {"bone_fit_mm": max(f.median_mm for f in fits)}
+    else:
+        bones, matrices, quality = _match_bones(ct, mr, fitting)
     grid = mr.grid.respaced(_FIELD_MM).padded(1)
     distances = np.stack(
         [morphology.distance_to(resample_mask(bone, grid).data, _FIELD_MM, _FURTHEST_MM).ravel() for bone in bones], 1
     )
-    matrices, points = [fit.target_from_points for fit in fits], grid.points_mm().reshape(-1, 3)
+    points = grid.points_mm().reshape(-1, 3)
 
     def posed(at_mm: np.ndarray) -> np.ndarray:
         weights = [values_at(_on(grid, (column + 0.5) ** -2), at_mm, 1e-9) for column in distances.T]
@@ -64,7 +82,7 @@ def register_posture(
     # Bone is rigid, and its fit is surer than any match of intensities, so the deformation fades out towards it.
     freedom = np.clip((distances.min(axis=1) - _RIGID_AROUND_MM) / (_FREE_FROM_MM - _RIGID_AROUND_MM), 0, 1)
     shift = posed(points + freedom[:, None] * pull.reshape(-1, 3)) - points
-    return Posture(bones, fits, [_on(grid, component) for component in shift.T])
+    return Posture(bones, matrices, [_on(grid, component) for component in shift.T], quality)
 
 
 def posed_ct(ct: Volume, posture: Posture, grid: Grid, progress: Progress = SILENT) -> Volume:
@@ -72,8 +90,31 @@ def posed_ct(ct: Volume, posture: Posture, grid: Grid, progress: Progress = SILE
     return warped(ct, grid, posture.ct_points_mm, AIR_HU, progress)
 
 
+def shown_by_both(posed: Volume, mr: Volume, outline: Volume) -> np.ndarray:
+    """On the posed CT's grid. It has air where it did not reach, and interpolation rings beside that."""
+    grid = posed.grid
+    within = morphology.eroded(resample_mask(outline, grid).data, grid.spacing_mm, _UNDER_SKIN_MM)
+    missing = morphology.dilated(within & (posed.data <= AIR_HU + 50), grid.spacing_mm, _RINGING_MM)
+    return resample_mask(scanned_part(mr), grid).data & ~missing
+
+
 def _on(grid: Grid, values: np.ndarray) -> Volume:
     return Volume(np.ascontiguousarray(values.reshape(grid.shape), np.float32), grid.world_from_voxel)
+
+
+def _match_bones(ct: Volume, mr: Volume, progress: Progress) -> tuple[list[Volume], list[np.ndarray], dict[str, float]]:
+    matches = match_bones(ct, mr, progress)
+    likeness = float(
+        np.average([each.likeness for each in matches], weights=[each.bone.data.sum() for each in matches])
+    )
+    if likeness < LEAST_LIKENESS:
+        raise Unmatched(
+            f"the CT's bones could not be found in the MR (their likeness is {likeness:.2f}, and {LEAST_LIKENESS} is "
+            "needed). Are they the same part of one person, without metal, and is the MR a T1 with bright fat? If so, "
+            "label the MR's bones."
+        )
+    bones = [each.bone.moved(each.mr_from_ct) for each in matches]
+    return bones, [np.linalg.inv(each.mr_from_ct) for each in matches], {"bone_likeness": likeness}
 
 
 def _separate(labels: Volume) -> list[Volume]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from synct_gui.comparison.images import overlap
+from synct_gui.core import morphology
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import Record, atomic_path, parse_record, read_text, require_writable, write_text
 from synct_gui.core.hounsfield import AIR_BELOW_HU, AIR_HU, HU_RANGE
@@ -16,6 +17,7 @@ from synct_gui.core.volume import Volume, bounding_box
 from synct_gui.imaging.matching import VaultSample
 from synct_gui.imaging.modality import read_mr, read_real_ct
 from synct_gui.imaging.mr_masks import body_outline
+from synct_gui.imaging.posture import Unmatched, shown_by_both
 from synct_gui.imaging.registration import register_rigid
 from synct_gui.io.reading import address_digest
 from synct_gui.io.scan import SIMULATED_NOTE
@@ -36,6 +38,7 @@ from synct_gui.sct.synthesis import network_input
 MANIFEST = "training_set.json"
 _PREPROCESSING = {"channels", "anatomy", "skull_only", "spacing_mm", "normalisation"}
 _LEAST_BODY_OVERLAP = 0.75
+_SKIN_DOUBT_MM = 2.0
 
 
 class PreparedSubject(Record):
@@ -49,6 +52,8 @@ class PreparedSubject(Record):
 class TrainingSet(Record):
     recipe: Recipe
     subjects: tuple[PreparedSubject, ...]
+    left_out: tuple[str, ...] = ()
+    """Those whose bones could not be registered."""
 
     def suits(self, recipe: Recipe) -> bool:
         return self.recipe.model_dump(include=_PREPROCESSING) == recipe.model_dump(include=_PREPROCESSING)
@@ -86,26 +91,37 @@ def prepare(
         progress.report(0.1 * index / len(subjects), "Checking the images")
         with _blaming(subject):
             checked.append(_checked(subject, recipe, aligned))
+    kept: list[PreparedSubject] = []
+    left_out = []
     for index, (subject, entry) in enumerate(zip(subjects, checked, strict=True)):
         part = progress.part(0.1 + 0.9 * index / len(subjects), 0.1 + 0.9 * (index + 1) / len(subjects), subject.name)
         part.report(0)
-        path = array_path(folder, index)
+        path = array_path(folder, len(kept))
         stamp = path.with_suffix(".digest")
         if path.is_file() and stamp.is_file() and read_text(stamp) == entry.digest:
+            kept.append(entry)
             continue
         (folder / MANIFEST).unlink(missing_ok=True)
-        stamp.unlink(missing_ok=True)
         with _blaming(subject):
-            values = _prepared(subject, recipe, aligned, part)
+            try:
+                values = _prepared(subject, recipe, aligned, part)
+            except Unmatched as error:
+                left_out.append(subject.name)
+                progress.announce(f"Subject {subject.name} is left out. {error}")
+                continue
+        stamp.unlink(missing_ok=True)
+        kept.append(entry)
         with atomic_path(path) as partial:
             np.save(partial, values.astype(np.float16))
         save_figure(
-            pair_figure(values, recipe.spacing_mm),
+            pair_figure(values, recipe.spacing_mm, recipe.bone_from_hu),
             subject.name + " (simulated)" * entry.simulated,
             path.with_suffix(".png"),
         )
         write_text(stamp, entry.digest)
-    prepared = TrainingSet(recipe=recipe, subjects=tuple(checked))
+    if not kept:
+        raise InputError("No pair could be registered.")
+    prepared = TrainingSet(recipe=recipe, subjects=tuple(kept), left_out=tuple(left_out))
     write_text(folder / MANIFEST, prepared.model_dump_json(indent=2))
     return prepared
 
@@ -123,20 +139,22 @@ def _checked(subject: Subject, recipe: Recipe, aligned: bool) -> PreparedSubject
         name=subject.name,
         digest=digest,
         simulated=bool(channels[0].notes.get(SIMULATED_NOTE)),
-        is_t1=recipe.anatomy == "head" and len(channels) == 1 and is_plain_t1(channels[0].volume),
+        is_t1=len(channels) == 1
+        and (is_plain_t1(channels[0].volume) if recipe.anatomy == "head" else recipe.normalisation == "fat"),
     )
 
 
 def _prepared(subject: Subject, recipe: Recipe, aligned: bool, progress: Progress) -> np.ndarray:
     """On the grid that inference would use for this MR. What either scan does not cover is air in both."""
     channels = [read_mr(path).volume for path in subject.channels]
-    if subject.mr_bones and not aligned:
+    is_head = recipe.skull_only or recipe.anatomy == "head"
+    if (subject.mr_bones or not is_head) and not aligned:
         ct, _ = ct_in_posture(subject.ct, subject.channels[-1], subject.mr_bones, subject.ct_bones, progress)
         aligned = True
     else:
         ct = read_real_ct(subject.ct)
     hu = ct.volume
-    skull = find_skull(ct) if recipe.skull_only or recipe.anatomy == "head" else None
+    skull = find_skull(ct) if is_head else None
     if skull and recipe.skull_only:
         hu = skull_only(skull.anatomy.hu)
     elif skull:
@@ -145,7 +163,7 @@ def _prepared(subject: Subject, recipe: Recipe, aligned: bool, progress: Progres
             np.where(resample_mask(anatomy.head, anatomy.hu.grid).data, anatomy.hu.data, np.float32(AIR_HU))
         )
     mr_from_ct = np.eye(4) if aligned else np.linalg.inv(register_rigid(channels[0], ct.volume, progress))
-    image, body = network_input(channels, body_outline(channels[0]), recipe)
+    image, body = network_input(channels, body_outline(channels[0], is_head=is_head), recipe)
     covered = coverage(ct.volume.moved(mr_from_ct), body.grid)
     in_ct = resample(ct.volume.moved(mr_from_ct), body.grid, outside=AIR_HU).data > AIR_BELOW_HU
     if in_ct.mean() < 0.9 and (overlap(in_ct, body.data & covered) or 0) < _LEAST_BODY_OVERLAP:
@@ -156,6 +174,9 @@ def _prepared(subject: Subject, recipe: Recipe, aligned: bool, progress: Progres
     if skull:
         _require_one_person(subject, skull.moved(mr_from_ct), channels[0], aligned, progress)
     target = np.clip(resample(hu.moved(mr_from_ct), body.grid, CUBIC, AIR_HU).data, *HU_RANGE)
+    if not is_head:
+        covered &= shown_by_both(body.with_data(target), channels[0], body)
+        target[~morphology.dilated(body.data, recipe.spacing_mm, _SKIN_DOUBT_MM)] = AIR_HU  # the couch
     values = np.where(covered, np.concatenate([image, from_hu(target)[None]]), np.float32(-1))
     return values[(slice(None), *bounding_box(covered))]
 

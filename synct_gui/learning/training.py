@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import distributed
 
 from synct_gui.core.errors import InputError
@@ -50,10 +50,15 @@ class Options(Record):
     precision: Literal["mixed", "full"] = "mixed"
     split: tuple[float, float, float] = (66, 10, 10)
     leave_one_out: bool = False
+    folds: int | None = Field(default=None, ge=2)
     search: bool = False
     aligned: bool = False
     name: str = ""
     keep: Literal["best", "last"] = "best"
+
+    @property
+    def cross_validates(self) -> bool:
+        return self.leave_one_out or bool(self.folds)
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,12 @@ class _Data:
 
 
 def splits(count: int, options: Options) -> list[Split]:
-    """Subjects by index: one split in the given proportions, or one for each subject left out."""
-    if count < 2 + options.leave_one_out:
+    """Subjects by index: one split in the given proportions, or one for each fold or subject left out."""
+    if options.leave_one_out and options.folds:
+        raise InputError("Give either --leave-one-out or --folds.")
+    if count < (fewest := max(options.folds or 0, 2 + options.cross_validates + (options.folds == 2))):
         raise InputError(
-            f"Training needs at least {2 + options.leave_one_out} subjects, since it validates on others than it "
-            "learns from."
+            f"Training needs at least {fewest} subjects, since it validates on others than it learns from."
         )
     if min(options.split[:2]) <= 0 or options.split[2] < 0:
         raise InputError("The split needs a share for training and one for validation.")
@@ -85,10 +91,12 @@ def splits(count: int, options: Options) -> list[Split]:
     validation, test = (
         max(1, round(count * share / sum(options.split))) if share else 0 for share in options.split[1:]
     )
-    if options.leave_one_out:
-        held = min(validation, count - 2)
-        others = [[index for index in order if index != left_out] for left_out in range(count)]
-        return [Split(rest[held:], rest[:held], [left_out]) for left_out, rest in enumerate(others)]
+    if options.cross_validates:
+        folds = options.folds or count
+        tested = [sorted(order[n::folds]) if options.folds else [n] for n in range(folds)]
+        others = [[index for index in order if index not in left_out] for left_out in tested]
+        held = min(validation, min(map(len, others)) - 1)
+        return [Split(rest[held:], rest[:held], left_out) for left_out, rest in zip(tested, others, strict=True)]
     validation = min(validation, count - 1)
     test = min(test, max(0, count - validation - 2))
     return [Split(order[validation + test :], order[:validation], order[validation : validation + test])]
@@ -155,7 +163,7 @@ def train(source: Path, folder: Path, options: Options, progress: Progress = SIL
         folds = [
             train_split(
                 source,
-                folder / f"fold_{n + 1:03d}" if options.leave_one_out else folder,
+                folder / f"fold_{n + 1:03d}" if options.cross_validates else folder,
                 options,
                 split,
                 progress.part(n / len(chosen), (n + 1) / len(chosen)),
@@ -163,8 +171,11 @@ def train(source: Path, folder: Path, options: Options, progress: Progress = SIL
             for n, split in enumerate(chosen)
         ]
     summary = folds[0]
-    if options.leave_one_out and rank() == 0:
-        summary = {"test_mae_hu": float(np.mean([fold["test_mae_hu"] for fold in folds])), "folds": folds}
+    if options.cross_validates and rank() == 0:
+        summary = {
+            "test_mae_hu": float(np.mean([mae for fold in folds for mae in fold["test_mae_hu_by_subject"]])),
+            "folds": folds,
+        }
     if rank() == 0:
         write_json(summary, folder / "summary.json")
     return summary

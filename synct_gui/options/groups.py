@@ -29,7 +29,7 @@ class Inputs(Options):
     )
     sct: Path | None = _image("A synthetic CT, in the MR's space.")
     mr: Path | None = _image("A T1, MP2RAGE, ZTE or PETRA. Without --sct, one is synthesised from it.")
-    model: Path | None = _image("The model that synthesises it: a file, or 'starter'.")
+    model: Path | None = _image("The model that synthesises it: a file, 'limbs' or 'starter'.")
     aligned: bool = _image("The MR and sCT are already in the CT's space.", False)
     mr2: Path | None = _image("An MP2RAGE's second inversion, or a second echo.")
     contrast: Contrast | None = _image("What the MR is. It is recognised by default.")

@@ -8,11 +8,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from synct_gui.acoustics.media.body_medium import BodyMedium
 from synct_gui.acoustics.media.head_medium import HeadMedium
+from synct_gui.acoustics.media.scan_medium import ScanMedium
 from synct_gui.acoustics.settings import SolveSettings
 from synct_gui.core.errors import naming
 from synct_gui.core.hounsfield import BONE_HU, CANCELLOUS_HU
 from synct_gui.core.volume import Volume, bounding_box
+from synct_gui.imaging.bones import shallow_bone_mm
 from synct_gui.imaging.ct_faults import clipped_at_hu, metal_points_mm
 from synct_gui.imaging.masks import Anatomy
 from synct_gui.io.scan import (
@@ -44,7 +47,7 @@ class Skull:
     anatomy: Anatomy
     vault: Vault
     uncertainty_hu: Volume | None = None
-    _media: dict[tuple, HeadMedium] = field(default_factory=dict, init=False, repr=False)
+    _media: dict[tuple, ScanMedium] = field(default_factory=dict, init=False, repr=False)
 
     def moved(self, new_from_old: np.ndarray) -> Skull:
         uncertainty = self.uncertainty_hu and self.uncertainty_hu.moved(new_from_old)
@@ -77,10 +80,10 @@ class Skull:
         anatomy = self.anatomy
         return RayTracer(anatomy.hu, self.uncertainty_hu) if anatomy.is_head else AccessTracer(anatomy.hu, anatomy.body)
 
-    def medium(self, settings: SolveSettings, scalp_inset_mm: float | None = None) -> HeadMedium:
+    def medium(self, settings: SolveSettings, scalp_inset_mm: float | None = None) -> ScanMedium:
         key = (settings.mapping, settings.air_as_water, scalp_inset_mm)
         if (medium := self._media.get(key)) is None:
-            medium = self._media[key] = HeadMedium(self.anatomy, *key)
+            medium = self._media[key] = (HeadMedium if self.anatomy.is_head else BodyMedium)(self.anatomy, *key)
         return medium
 
 
@@ -249,6 +252,12 @@ class BodyPart(Case):
     is_head = False
     noun, middle_noun, bone_noun = "body", "body", "bone"
     bone_from_hu, usual_transducer = CANCELLOUS_HU, BODY_TRANSDUCER
+
+    @property
+    def first_target_mm(self) -> np.ndarray:
+        """The middle of the lesion; or else a bone's surface that is easy to reach."""
+        anatomy = self.skulls[self.planning_kind].anatomy
+        return super().first_target_mm if self.lesion else shallow_bone_mm(anatomy)
 
     @property
     def masks(self) -> dict[str, Volume]:

@@ -175,7 +175,7 @@ class CaseBuilder:
         if judging and ct and moving and not (inputs.aligned or ct.volume.grid.matches(moving.volume.grid)):
             raise InputError(
                 f"{ct.name}: outside the head, the CT must already be in the MR's posture. Register it first, with "
-                "`synct register CT --to MR --bones LABELS`."
+                "`synct register CT --to MR --body`, or --bones LABELS."
             )
         skulls = {RCT: find_bones(ct, None, bones)} if ct else {}
         if moving:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from synct_gui.acoustics.media.head_medium import HeadMedium
+from synct_gui.acoustics.media.scan_medium import ScanMedium
 from synct_gui.acoustics.simulation import Simulation
 from synct_gui.acoustics.sources import drive
 from synct_gui.acoustics.sources.free_field import FreeField, free_field
@@ -13,7 +13,7 @@ from synct_gui.core.errors import InputError
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.volume import Volume
 from synct_gui.options.groups import MAX_TOTAL_S, Hardware
-from synct_gui.plan.case import SKULL_NAMES, Case, Head, Skull
+from synct_gui.plan.case import SKULL_NAMES, BodyPart, Case, Head, Skull
 from synct_gui.plan.results import Dose, DoseResult, FieldResult, Sonication
 from synct_gui.plan.store import Store
 from synct_gui.plan.targets import Plan
@@ -22,7 +22,7 @@ from synct_gui.planner.simulating import forecast, medium_of, simulate, simulato
 from synct_gui.thermal.deposition import Deposition, deposition
 from synct_gui.thermal.heating import heat_grid, heat_head, heat_on, labels_on, worst_of
 from synct_gui.thermal.indices import Indices, exposure_indices, worst_indices
-from synct_gui.thermal.levels import BOILING_C, MECHANICAL_INDEX_LEVEL, longest_duration_s
+from synct_gui.thermal.levels import MECHANICAL_INDEX_LEVEL, boils, longest_duration_s
 from synct_gui.thermal.protocol import Protocol
 from synct_gui.tissue.mapping import Mapping
 
@@ -43,7 +43,7 @@ class Exposure:
     """One sonication of one skull, under one mapping."""
 
     plan: Plan
-    medium: HeadMedium
+    medium: ScanMedium
     deposition: Deposition
     indices: Indices
     at_focus: dict[str, float]
@@ -53,7 +53,7 @@ def exposure_of(skull: Skull, plan: Plan, field: Simulation, free: FreeField, pr
     placement, medium = plan.placement, medium_of(skull, plan, for_heat=True)
     found = deposition(medium, field, plan.transducer.frequency_hz, plan.protocol.absorbed_share, progress)
     outer_mm = skull.tracer.trace(placement, plan.rays).outer_mm
-    indices = exposure_indices(field, free, placement, outer_mm, plan.solve.mapping.brain, plan.protocol, found.peak_pa)
+    indices = exposure_indices(field, free, placement, outer_mm, medium.bulk, plan.protocol, found.peak_pa)
     focus = field.focus
     at_focus = {"peak_pressure_pa": focus.peak, "target_pressure_pa": focus.at_aim, "focal_shift_mm": focus.shift_mm}
     return Exposure(plan, medium, found, indices, at_focus)
@@ -70,7 +70,7 @@ def repeated(
     progress: Progress,
 ) -> Simulation:
     """The planned drive, with another medium or pose."""
-    alone = Head({kind: skull})
+    alone = (Head if skull.anatomy.is_head else BodyPart)({kind: skull})
     forecast(alone, plan, hardware, for_heat=True)
     simulator = simulator_of(alone, plan, kind, np.zeros(0), store, hardware, for_heat=True)
     return simulator.repeating(planned, aim_mm, progress)
@@ -113,7 +113,7 @@ class _Heater:
         depositions = [exposure.deposition for in_turn in by_mapping.values() for exposure in in_turn]
         self._grid = heat_grid(first[0].medium.head, depositions, self._protocols)
 
-    def _prepared(self, mapping: str) -> tuple[HeadMedium, Volume, list[np.ndarray]]:
+    def _prepared(self, mapping: str) -> tuple[ScanMedium, Volume, list[np.ndarray]]:
         in_turn = self._by_mapping[mapping]
         labels = labels_on(self._grid, in_turn[0].medium, self._protocols[0])
         return in_turn[0].medium, labels, [heat_on(self._grid, exposure.deposition) for exposure in in_turn]
@@ -150,7 +150,7 @@ def dose_of(exposure: Exposure, aim_mm: np.ndarray, progress: Progress) -> Dose:
 def _notes(exposed: _Exposed, skulls: dict[str, Dose]) -> list[str]:
     fields, plan = exposed.fields, exposed.fields.plan
     notes = list(fields.notes)
-    if any(max(dose.heating.peak_temperature_c.values()) >= BOILING_C for dose in skulls.values()):
+    if any(boils(dose.heating.peak_temperature_c) for dose in skulls.values()):
         notes.insert(
             0, "Tissue would boil. The model does not hold there: check the level, the duty cycle and the units."
         )

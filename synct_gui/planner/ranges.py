@@ -15,7 +15,7 @@ from synct_gui.core.sampling import resample
 from synct_gui.options.choices import GridPreset
 from synct_gui.options.groups import Hardware
 from synct_gui.placement.constraints import cuts_head
-from synct_gui.plan.case import SCT, SKULL_NAMES, Skull
+from synct_gui.plan.case import SCT, SKULL_NAMES, Case, Skull
 from synct_gui.plan.results import AS_PLANNED, MAPPING, POSITION, UNCERTAINTY, DoseResult, Variation
 from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
@@ -81,6 +81,11 @@ def checked_error_mm(ranges: bool, error_mm: float | None) -> float:
     return POSITION_ERROR_MM if error_mm is None else error_mm
 
 
+def require_rangeable(case: Case) -> None:
+    if not case.is_head:
+        raise InputError("Ranges vary a skull, so they are for heads alone.")
+
+
 def _rough(plan: Plan) -> Plan:
     """On the draft grid, unless its own is no finer."""
     wavelength_mm = WATER.wavelength_mm(plan.transducer.frequency_hz)
@@ -141,6 +146,7 @@ def with_ranges(
     hardware: Hardware = Hardware(),
 ) -> DoseResult:
     """One assumption changes at a time. The elements keep their planned drive, and the target its planned place."""
+    require_rangeable(result.case)
     notes, variations = [note for note in result.notes if "range leaves" not in note], list[Variation]()
     kept = store or Store(memory_bytes=ONLY_THE_LAST_SOLVE)
     for kind, part in zip(result.skulls, progress.each(SKULL_NAMES[kind] for kind in result.skulls), strict=True):

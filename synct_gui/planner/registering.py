@@ -37,23 +37,23 @@ def register_files(moving_path: Path, fixed_path: Path, out: Path, progress: Pro
 
 
 def ct_in_posture(
-    ct_path: Path, mr_path: Path, mr_bones: Path, ct_bones: Path | None, progress: Progress = SILENT
+    ct_path: Path, mr_path: Path, mr_bones: Path | None, ct_bones: Path | None, progress: Progress = SILENT
 ) -> tuple[Scan, Posture]:
     """The CT on the MR's grid."""
     ct, mr = read_ct(ct_path), read_mr(mr_path)
-    labels = read_labels(mr_bones), read_labels(ct_bones) if ct_bones else None
-    with naming(f"{mr_bones} and {ct_path}"):
-        posture = register_posture(ct.volume, mr.volume, *labels, progress.part(0, 0.8))
+    of_mr, of_ct = (read_labels(path) if path else None for path in (mr_bones, ct_bones))
+    with naming(f"{mr_bones or mr_path} and {ct_path}"):
+        posture = register_posture(ct.volume, mr.volume, of_mr, of_ct, progress.part(0, 0.8))
     hu = posed_ct(ct.volume, posture, mr.volume.grid, progress.part(0.8, 1, "Resampling"))
     whole = hu.with_data(np.rint(np.clip(hu.data, *HU_RANGE)).astype(np.int16))
     return Scan(whole, ct.name, mr.stored_axes, {**ct.notes, BODY_NOTE: True}), posture
 
 
 def register_posture_files(
-    ct_path: Path, mr_path: Path, mr_bones: Path, ct_bones: Path | None, out: Path, progress: Progress = SILENT
+    ct_path: Path, mr_path: Path, mr_bones: Path | None, ct_bones: Path | None, out: Path, progress: Progress = SILENT
 ) -> Path:
     """The transform file holds one for each bone, largest first."""
     ct, posture = ct_in_posture(ct_path, mr_path, mr_bones, ct_bones, progress)
     write_nifti(ct, out)
-    write_text(beside(out, "", ".tfm"), itk_text([np.linalg.inv(fit.target_from_points) for fit in posture.fits]))
+    write_text(beside(out, "", ".tfm"), itk_text([np.linalg.inv(matrix) for matrix in posture.ct_from_mr]))
     return beside(out, "", ".tfm")

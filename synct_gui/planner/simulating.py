@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from synct_gui.acoustics.media.head_medium import HeadMedium
+from synct_gui.acoustics.media.scan_medium import ScanMedium
 from synct_gui.acoustics.preview import Preview, preview_focus
 from synct_gui.acoustics.problem import Problem
 from synct_gui.acoustics.simulation import Corrections, Simulator, make_solver, require_fit
@@ -23,9 +23,13 @@ from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
 from synct_gui.planner.measuring import describe_cut, measure
 from synct_gui.planner.plan_options import describe_elements
+from synct_gui.rays.access import AccessTracer
 from synct_gui.rays.metal import rays_meeting
 
 _INSET_MM, _INSET_UNDER_ELEMENTS_MM, _RECESSED_MM = 2.5, 5.0, 1.5
+_CLEAR_OF_SKIN_MM = 6.0
+_MOST_UNSEEN_SHARE = 0.02
+_NO_SHEAR = "Shear waves are not modelled. Where the beam meets bone obliquely, they add heat that is missing here."
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,12 @@ class Forecast:
         )
 
 
-def medium_of(skull: Skull, plan: Plan, *, for_heat: bool = False) -> HeadMedium:
+def medium_of(skull: Skull, plan: Plan, *, for_heat: bool = False) -> ScanMedium:
     """Under a dome the scalp adds much to the solve, so where it is only water it is left out unless it is heated."""
     device = plan.transducer
+    if not skull.anatomy.is_head:
+        advanced_mm = plan.placement.surface_points_mm() - _CLEAR_OF_SKIN_MM * plan.pose.axis
+        return skull.medium(plan.solve, _INSET_UNDER_ELEMENTS_MM * mask_at(skull.anatomy.head, advanced_mm).any())
     if device.is_dome and not (for_heat or plan.solve.mapping.scalp):
         return skull.medium(plan.solve)
     recess_mm = device.surface_points_mm[:, 2].min() - device.exit_plane_mm + device.pad_mm
@@ -80,9 +87,14 @@ def advances_s(rays: RayResult, kind: str) -> np.ndarray:
 
 
 def require_solvable_head(case: Case, aim_mm: np.ndarray) -> None:
-    """Whatever the device and its pose."""
+    """For one solve that serves every pose."""
     if not case.is_head:
-        raise InputError("Waves and heat are simulated only in a head: the medium knows no other tissues.")
+        raise InputError("Live pressure and placement maps are for heads. Elsewhere, simulate each pose.")
+    _require_solvable_images(case, aim_mm)
+
+
+def _require_solvable_images(case: Case, aim_mm: np.ndarray) -> None:
+    """Whatever the device and its pose."""
     if RCT in case.skulls and (clipped_hu := case.skulls[RCT].clipped_at_hu):
         raise InputError(
             f"The CT's values stop at {clipped_hu:.0f} HU, so sound would cross its skull too easily. Use the scan "
@@ -90,17 +102,30 @@ def require_solvable_head(case: Case, aim_mm: np.ndarray) -> None:
         )
     for kind, skull in case.skulls.items():
         if not mask_at(skull.anatomy.body, aim_mm):
+            part = f"{SKULL_NAMES[kind]}'s {'skull' if case.is_head else 'body'}"
+            raise InputError(f"The focus {describe_point(aim_mm)} is outside the {part}, where no field is computed.")
+
+
+def _require_known_path(case: Case, plan: Plan) -> None:
+    if plan.drive.correction is Correction.RAY:
+        raise InputError("The ray correction is for a skull. Away from the head, choose none or time reversal.")
+    for skull in case.skulls.values():
+        assert isinstance(skull.tracer, AccessTracer)
+        if (unseen := skull.tracer.unseen(plan.placement)).mean() > _MOST_UNSEEN_SHARE:
+            elements = describe_elements(plan.placement.rays.element[unseen])
+            advice = f", or switch off elements {elements}" if plan.transducer.is_array and not unseen.all() else ""
             raise InputError(
-                f"The focus {describe_point(aim_mm)} is outside the {SKULL_NAMES[kind]}'s skull, where no field is "
-                "computed."
+                f"{unseen.mean():.0%} of the beam enters through the scan's edge, across tissue that was not scanned. "
+                f"Move the device{advice}."
             )
 
 
 def require_solvable(case: Case, plan: Plan) -> None:
-    if case.is_head:
-        require_in_head(case, plan.pose.target_mm)
-        require_in_head(case, plan.pose.aim_mm, "steered focus")
-    require_solvable_head(case, plan.pose.aim_mm)
+    require_in_head(case, plan.pose.target_mm)
+    require_in_head(case, plan.pose.aim_mm, "steered focus")
+    if not case.is_head:
+        _require_known_path(case, plan)
+    _require_solvable_images(case, plan.pose.aim_mm)
     require_possible(plan.placement)
     drive.uncorrected(plan.placement)
     if cuts_head(case, plan.placement):
@@ -163,7 +188,7 @@ def solve_notes(rays: RayResult) -> list[str]:
     notes = list(rays.notes)
     if rays.plan.transducer.is_array and (count := rays.driven_but_inactive.sum()):
         notes.append(f"Inactive elements that are driven too: {count}.")
-    notes.append(rays.plan.solve.treatment_of_air)
+    notes.append(rays.plan.solve.treatment_of_air if rays.case.is_head else _NO_SHEAR)
     if rays.plan.pose.aims_off_target:
         aim = describe_point(rays.plan.pose.aim_mm)
         notes.append(

@@ -11,6 +11,7 @@ from synct_gui.core.errors import InputError
 from synct_gui.core.files import file_digest
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.volume import Volume
+from synct_gui.imaging.body_part import require_body_t1
 from synct_gui.imaging.masks import find_anatomy
 from synct_gui.imaging.modality import require_mr
 from synct_gui.imaging.mr_masks import body_outline, require_skull
@@ -65,7 +66,7 @@ def make_sct(
         SIMULATED_NOTE: bool(first.notes.get(SIMULATED_NOTE)),
         BODY_NOTE: card.recipe.anatomy != "head",
     }
-    if not card.needs_t1:
+    if card.recipe.anatomy != "head" or not card.needs_t1:
         synthetic = synthesize(*_as_trained(channels, path, card, contrast), path, card, progress)
     else:
         head = head_image(channels, contrast)
@@ -93,9 +94,11 @@ def _as_trained(
         )
     if contrast not in (None, Contrast.T1):
         raise InputError(f"{path}: takes the kind of MR that it was trained on, so --contrast does not apply.")
-    outline = body_outline(channels[0].volume)
+    outline = body_outline(channels[0].volume, is_head=card.recipe.anatomy == "head")
     if card.recipe.anatomy == "head":
         require_skull(channels[0], outline)
+    elif card.needs_t1:
+        require_body_t1(channels[0], outline)
     return [scan.volume for scan in channels], outline
 
 

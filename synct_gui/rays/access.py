@@ -34,7 +34,14 @@ class AccessTracer:
     def __init__(self, hu: Volume, body: Volume) -> None:
         self._hu, self._body = hu, body
 
+    def unseen(self, placement: Placement) -> np.ndarray:
+        """The rays that are switched on, and enter through the edge of the scan."""
+        return self._traced(placement, RaySettings(), False)[1] & placement.switched_on[placement.rays.element]
+
     def trace(self, placement: Placement, settings: RaySettings = RaySettings(), *, quick: bool = False) -> RayMetrics:
+        return self._traced(placement, settings, quick)[0]
+
+    def _traced(self, placement: Placement, settings: RaySettings, quick: bool) -> tuple[RayMetrics, np.ndarray]:
         rays, step_mm = placement.rays, _STEP_MM * (1 + quick)
         end = rays.end_mm + placement.pose.aim_mm - placement.pose.geometric_focus_mm
         direction, length = transforms.unit(end - rays.origin_mm), np.linalg.norm(end - rays.origin_mm, axis=1)
@@ -62,4 +69,4 @@ class AccessTracer:
             "normal": direction,
             "exit_direction": direction,
         }
-        return AccessMetrics(**unknown | found)  # type: ignore[arg-type]
+        return AccessMetrics(**unknown | found), ~seen  # type: ignore[arg-type]

@@ -25,7 +25,7 @@ from synct_gui.reports.quantities import QUANTITIES, range_key
 from synct_gui.reports.rows import HEADINGS, columns_of, device_rows, limit_rows, table_rows
 from synct_gui.reports.summaries import Summary, value_of
 from synct_gui.thermal.indices import Indices
-from synct_gui.thermal.levels import BOILING_C, LEVELS
+from synct_gui.thermal.levels import LEVELS, boils
 from synct_gui.tissue.thermal import TISSUES
 
 _JUDGED = {
@@ -40,6 +40,7 @@ _LEVELS = (
     "the temperature, the dose, and a thermal index for the exposure's length, which is not compared here. A figure "
     "below its level approves nothing: that judgement is the investigator's."
 )
+_NOT_A_HEAD = " They were set for the head, and an ablation passes them by design."
 
 
 def _span(ends: tuple[float, float], scale: float = 1) -> str:
@@ -54,17 +55,24 @@ def _by_skull(result: DoseResult, summary: Summary, rows: dict[str, Callable[[Su
     return Table(("", *(SKULL_NAMES[kind] for kind in result.skulls)), lines, caption)
 
 
+def _level(key: str) -> str:
+    return f"{LEVELS[key]:g}" if key in LEVELS else "none"
+
+
 def _verdict(values: Summary, key: str) -> str:
-    value, ends, level = value_of(values, key), values.get("ranges", {}).get(range_key(key)), LEVELS[key]
+    value, ends, level = value_of(values, key), values.get("ranges", {}).get(range_key(key)), LEVELS.get(key)
+    if level is None:
+        return _figure(values, key)
     verdict = "ABOVE" if value > level else "below, but its range is ABOVE" if ends and ends[1] > level else "below"
     return f"{_figure(values, key)}{f' ({_span(ends)})' if ends else ''}: {verdict}"
 
 
 def _figure(values: Summary, key: str) -> str:
     name, _, tissue = key.partition(".")
-    boils = "mechanical" not in name and values["peak_temperature_c"][tissue] >= BOILING_C
+    if "mechanical" not in name and boils(values["peak_temperature_c"], tissue):
+        return "boils"
     value = value_of(values, key)
-    return "boils" if boils else f"{value:.1f}" if name == "peak_temperature_c" else number(value)
+    return f"{value:.1f}" if name == "peak_temperature_c" else number(value)
 
 
 def _beside_levels(result: DoseResult, summary: Summary) -> list[Block]:
@@ -73,12 +81,13 @@ def _beside_levels(result: DoseResult, summary: Summary) -> list[Block]:
     for kind in result.skulls:
         values = summary[kind]
         rows = [
-            (name, f"{LEVELS[key]:g}", _verdict(values, key), *(_figure(values["by_mapping"][m], key) for m in shown))
+            (name, _level(key), _verdict(values, key), *(_figure(values["by_mapping"][m], key) for m in shown))
             for key, name in _JUDGED.items()
+            if value_of(values, key) is not None
         ]
         headings = (SKULL_NAMES[kind], "ITRUSST level", "The worse, and its verdict" if shown else "Verdict")
         blocks.append(Table((*headings, *(f"Mapping: {name}" for name in shown)), rows))
-    blocks.append(_LEVELS)
+    blocks.append(_LEVELS + _NOT_A_HEAD * (not result.case.is_head))
     if limits := limit_rows(summary):
         columns = columns_of(result.skulls)[:3]  # without the difference
         own, setting = summary[result.case.planning_kind], OPTIONS[result.plan.drive.level[0]].label
@@ -167,8 +176,9 @@ def _device(
 
 def _in_place(result: DoseResult, summary: Summary, folder: Path) -> list[Section]:
     aim = "steered focus" if result.plan.pose.aims_off_target else "target"
+    within = "the brain" if result.case.is_head else "the body"
     pressures: dict[str, Any] = {
-        "Peak pressure amplitude in the brain (kPa)": lambda s: s["peak_pressure_pa"] / 1e3,
+        f"Peak pressure amplitude in {within} (kPa)": lambda s: s["peak_pressure_pa"] / 1e3,
         "Its place (RAS mm)": lambda s: describe_point(s["peak_position_mm"]),
         f"Pressure at the {aim} (kPa)": lambda s: s["target_pressure_pa"] / 1e3,
         f"From the peak to the {aim} (mm)": lambda s: s["focal_shift_mm"],
@@ -185,11 +195,13 @@ def _in_place(result: DoseResult, summary: Summary, folder: Path) -> list[Sectio
         "Cranial thermal index, by the aperture": lambda s: s["thermal_index_cranial_water"],
         f"Rise at the {aim} (°C)": lambda s: s["target_temperature_rise_c"],
     }
+    if not result.case.is_head:
+        pressures = {name: read for name, read in pressures.items() if "cranial" not in name.casefold()}
     intensities = {
         "ISPPA in water (W/cm²)": lambda s: s["isppa_water_w_cm2"],
         "ISPTA in water (W/cm²)": lambda s: s["ispta_water_w_cm2"],
-        "ISPPA in the brain (W/cm²)": lambda s: s["isppa_w_cm2"],
-        "ISPTA in the brain (W/cm²)": lambda s: s["ispta_w_cm2"],
+        f"ISPPA in {within} (W/cm²)": lambda s: s["isppa_w_cm2"],
+        f"ISPTA in {within} (W/cm²)": lambda s: s["ispta_w_cm2"],
         f"Pulse-average intensity at the {aim} (W/cm²)": lambda s: s["isppa_target_w_cm2"],
     }
     treated = summaries.merged(summary, {kind: field.summary() for kind, field in result.fields.as_treated.items()})
@@ -243,7 +255,11 @@ def _first_lines(result: DoseResult, summary: Summary) -> list[str]:
     )
     varied = {variation.cause for variation in result.variations}
     fixed = [
-        *(["the sCT's own error in the skull"] if SCT in result.skulls and UNCERTAINTY not in varied else []),
+        *(
+            [f"the sCT's own error in the {result.case.bone_noun}"]
+            if SCT in result.skulls and UNCERTAINTY not in varied
+            else []
+        ),
         *(["the device's position"] if POSITION not in varied else []),
         "the tissues' thermal properties",
     ]
@@ -259,7 +275,7 @@ def _sonications(result: DoseResult, contact: Contact | None, folder: Path) -> l
     caption = "The device (yellow), its pad (blue) and the target (green)."
     if not result.sequence:
         groups = _device(result.fields, result.free_field, result.skulls[kind].indices, contact)
-        on_head = Section("The device on the head", [Picture(pictures[0], caption)])
+        on_head = Section(f"The device on the {result.case.noun}", [Picture(pictures[0], caption)])
         return [on_head, *(Section(title, [listed(values)]) for title, values in groups.items())]
     sections, start_s = [], 0.0
     for place, (each, picture) in enumerate(zip(result.sequence, pictures, strict=True), start=1):
@@ -276,9 +292,10 @@ def _skull(result: DoseResult, rays: Sequence[Sequence[str]], folder: Path) -> S
     columns = columns_of(result.skulls)
     table = Table([HEADINGS[column] for column in columns], [[row[column] for column in columns] for row in rays])
     if not result.plan.transducer.is_array:
-        return Section("The skull under the beam", [table])
+        return Section(f"The {result.case.bone_noun} under the beam", [table])
     return Section(
-        "Skull and elements", [table, Picture(folder / "element_map.png", "Seen from behind the transducer.")]
+        f"{result.case.bone_noun.capitalize()} and elements",
+        [table, Picture(folder / "element_map.png", "Seen from behind the transducer.")],
     )
 
 

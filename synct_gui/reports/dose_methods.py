@@ -10,6 +10,7 @@ from synct_gui.plan.targets import Plan
 from synct_gui.reports.document import Block, Table, listed
 from synct_gui.reports.summaries import Summary
 from synct_gui.thermal.protocol import Protocol
+from synct_gui.tissue.body import FAT, MARROW, MUSCLE
 from synct_gui.tissue.mapping import WATER, Mapping
 from synct_gui.tissue.thermal import TISSUES, thermal_properties
 
@@ -30,8 +31,11 @@ def describe_ramp(protocol: Protocol) -> str:
 
 def model_in_words(result: DoseResult) -> list[Block]:
     if not (skull := result.case.skulls.get(SCT)):
-        return ["None was used: the skull is from a real CT."]
-    sentences = [f"The sCT is a computer's estimate of the skull from an MR. Its model is: {result.case.model_label}."]
+        return [f"None was used: the {result.case.bone_noun} is from a real CT."]
+    case = result.case
+    sentences = [
+        f"The sCT is a computer's estimate of the {case.bone_noun} from an MR. Its model is: {case.model_label}."
+    ]
     if margins := skull.margins:
         side = int(result.plan.transducer.is_dome)
         sentences.append(
@@ -42,20 +46,21 @@ def model_in_words(result: DoseResult) -> list[Block]:
     else:
         sentences.append("How far that model errs has not been calibrated.")
     if RCT not in result.skulls:
-        sentences.append("No real CT of this head was there to check it against.")
+        sentences.append(f"No real CT of this {case.noun} was there to check it against.")
     if digest := skull.scan.notes.get(MODEL_DIGEST_NOTE):
         sentences.append(f"The model's file has the SHA-256 {digest}.")
     return [" ".join(sentences)]
 
 
-def _mapping_table(mapping: Mapping) -> Table:
+def _mapping_table(mapping: Mapping, is_head: bool) -> Table:
     bone = zip(_LISTED_HU, *mapping.bone(_LISTED_HU), strict=True)
     rows = [(f"Bone at {hu} HU", *map(number, values)) for hu, *values in bone]
-    for name, material in (("Brain", mapping.brain), ("Scalp", mapping.scalp or WATER)):
+    of_head = {"Brain": mapping.brain, "Scalp": mapping.scalp or WATER}
+    for name, material in (of_head if is_head else {"Fat": FAT, "Muscle": MUSCLE, "Marrow": MARROW}).items():
         rows.append((name, *(number(value) for _, value in material)))
     caption = " ".join(filter(None, (mapping.source, mapping.citation and f"Cite as: {mapping.citation}.")))
     heading = f"Mapping: {mapping.name}, with bone from {mapping.bone_from_hu:g} HU"
-    if not mapping.scalp:
+    if is_head and not mapping.scalp:
         caption += " The scalp is water to the sound, and absorbs as skin does for the heat."
     return Table((heading, "m/s", "kg/m³", "dB/cm/MHz"), rows, caption)
 
@@ -75,10 +80,11 @@ def grid_and_tissues(result: DoseResult) -> list[Block]:
         "Sound": f"{shape} cells of {sound_mm:.2f} mm; {ppw:.1f} points per wavelength ({field.solver})",
         "Heat": f"Cells of {heat_mm:.2f} mm",
     }
-    properties = [(name, *(f"{value:g}" for _, value in getattr(known, name))) for name in TISSUES]
+    tissues = result.skulls[result.case.planning_kind].heating.cem43
+    properties = [(name, *(f"{value:g}" for _, value in getattr(known, name))) for name in tissues]
     return [
         listed(grids),
-        *map(_mapping_table, result.plan.dose_mappings),
+        *(_mapping_table(mapping, result.case.is_head) for mapping in result.plan.dose_mappings),
         Table(("", "kg/m³", "J/kg/K", "W/m/K", "Perfusion (ml/min/kg)"), properties, known.source),
     ]
 
@@ -97,6 +103,10 @@ def _sonication(plan: Plan, isppa_water_w_cm2: float) -> str:
     )
 
 
+def _joined(words: list[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
 def methods_paragraph(result: DoseResult, summary: Summary) -> str:
     plan, kind = result.plan, result.case.planning_kind
     protocol, solve, figures, (sound_mm, heat_mm) = plan.protocol, plan.solve, summary[kind], _cells_mm(result)
@@ -113,16 +123,19 @@ def methods_paragraph(result: DoseResult, summary: Summary) -> str:
     worse = " The higher value of the two is reported." if len(plan.dose_mappings) > 1 else ""
     water = "still water" if protocol.water_c is None else f"water at {protocol.water_c:g} °C"
 
+    tissues = [tissue for tissue in TISSUES if tissue in figures["cem43"]]
+
     def in_tissues(key: str) -> str:
-        return "{}, {} and {}".format(*(number(figures[key][tissue]) for tissue in TISSUES))
+        return _joined([number(figures[key][tissue]) for tissue in tissues])
 
     return (
-        f"We simulated the sonication of {sonications}, in SynCT {__version__}. The skull was taken from {skull}. The "
-        f"linear steady-state field, without shear waves, was solved by {solver} on a {sound_mm:.2f} mm grid{beyond}. "
+        f"We simulated the sonication of {sonications}, in SynCT {__version__}. The {result.case.bone_noun} was taken "
+        f"from {skull}. The linear steady-state field, without shear waves, was solved by {solver} "
+        f"on a {sound_mm:.2f} mm grid{beyond}. "
         f"Hounsfield units were mapped to acoustic properties by: {mappings}.{worse} {solve.treatment_of_air} Heating "
         f"followed Pennes' equation on a {heat_mm:.2f} mm grid from {protocol.baseline_c:g} °C, "
         f"{'with' if protocol.perfusion else 'without'} perfusion, under {water}, with "
-        f"{protocol.absorbed_share:.0%} of bone's attenuation absorbed. In skin, bone and brain, the mechanical "
+        f"{protocol.absorbed_share:.0%} of bone's attenuation absorbed. In {_joined(tissues)}, the mechanical "
         f"index was {in_tissues('mechanical_index_by_tissue')}; the highest temperature rise "
         f"{in_tissues('temperature_rise_c')} °C; and the thermal dose {in_tissues('cem43')} CEM43."
     )

@@ -64,8 +64,8 @@ QUANTITIES = {
     "delivered_target_pressure_by_correction_pa.time-reversal": _pressure("Delivered, reversal"),
     "mechanical_index": Quantity("MI, transcranial", 2, relative=True),
     **{f"mechanical_index_by_tissue.{t}": Quantity(f"MI in {t}", 2, relative=True) for t in ("skin", "bone")},
-    "isppa_w_cm2": Quantity("ISPPA in brain (W/cm²)", 2, relative=True),
-    "ispta_w_cm2": Quantity("ISPTA in brain (W/cm²)", 2, relative=True),
+    "isppa_w_cm2": Quantity("ISPPA in tissue (W/cm²)", 2, relative=True),
+    "ispta_w_cm2": Quantity("ISPTA in tissue (W/cm²)", 2, relative=True),
     **{f"temperature_rise_c.{tissue}": Quantity(f"Rise in {tissue} (°C)", 2) for tissue in TISSUES},
     **{f"cem43.{tissue}": Quantity(f"CEM43 in {tissue}", 3) for tissue in TISSUES},
 }

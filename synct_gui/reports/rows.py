@@ -18,7 +18,8 @@ from synct_gui.reports.quantities import (
     range_key,
 )
 from synct_gui.reports.summaries import Summary, value_of
-from synct_gui.thermal.levels import BOILING_C, LEVELS
+from synct_gui.thermal.levels import LEVELS, boils
+from synct_gui.tissue.thermal import TISSUES
 
 Row = tuple[str, str, str, str]
 """A label; and the rCT's figure, the sCT's and their difference."""
@@ -31,7 +32,7 @@ def _text(skull: Summary, key: str, quantity: Quantity) -> str:
     if f"{key}_withheld" in skull:
         return "withheld"
     name, _, tissue = key.partition(".")
-    if name in ("temperature_rise_c", "cem43") and (value_of(skull, f"peak_temperature_c.{tissue}") or 0) >= BOILING_C:
+    if name in ("temperature_rise_c", "cem43") and boils(skull.get("peak_temperature_c", {}), tissue):
         return f"{ABOVE} boils"
     return _marked(key, quantity, value_of(skull, key))
 
@@ -50,6 +51,8 @@ def _cells(summary: Summary, key: str, quantity: Quantity) -> tuple[str, str, st
         # What is delivered goes through the rCT.
         return (quantity.text(of_pair), "", "") if "delivered" in key else ("", "", quantity.text(of_pair))
     rct, sct = (value_of(skull, key) for skull in skulls)
+    if key.partition(".")[2] in TISSUES and rct is None and sct is None:
+        return None
     if "interval" in key:
         real, synthetic = ("–".join(map(quantity.text, ends or ())) for ends in (rct, sct))
         return real, synthetic, "" if all(skull.get("intervals_calibrated", True) for skull in skulls) else "estimate"

@@ -40,7 +40,15 @@ KEPT_OUT_COLOURS = {
     "cuts the head": "#6b7078",
 }
 PHASE_ERROR_COLOURS, PHASE_LIMITS_RAD = "twilight_shifted", (-np.pi, np.pi)
-TISSUE_COLOURS = {"skin": PINK, "bone": ORANGE, "brain": BLUE, "target": GREEN}
+TISSUE_COLOURS = {
+    "skin": PINK,
+    "bone": ORANGE,
+    "brain": BLUE,
+    "muscle": BLUE,
+    "fat": "#c9b400",
+    "marrow": "#8c6d5a",
+    "target": GREEN,
+}
 _OFF_OPACITY = 0.2
 CT_WINDOW_HU, BODY_WINDOW_HU = (-300.0, 2000.0), (-200.0, 900.0)
 

@@ -15,7 +15,8 @@ SIMULATED_MR = "simulated MR"
 VAULT_PREFIX = "vault."
 MAX_MODEL_BYTES = 2_000_000_000
 TORCH_ENDINGS = (".pth", ".pt")
-SHIPPED_MODELS = ("default", "starter")
+SHIPPED_MODELS = ("default", "starter", "limbs")
+LIMBS_MODEL = "limbs"
 
 
 class ModelCard(Record):
@@ -29,6 +30,8 @@ class ModelCard(Record):
     """Of the second stage, whose weights' names start with `VAULT_PREFIX`."""
     for_t1: bool = False
     """Whether all that it learnt from were T1s."""
+    credit: str = Field(default="", max_length=400)
+    """For the data that it learnt from, with their licence."""
     calibration: Calibration | None = None
     accuracy: dict[str, float] = Field(default_factory=dict)
 

@@ -40,7 +40,7 @@ def predict(
     device = _device()
     network, x = load_network(model, recipe).to(device), torch.from_numpy(image).to(device)
     mean, spread = (
-        mirrored_passes(network, x, progress)
+        mirrored_passes(network, x, progress, recipe.bone_from_hu)
         if isinstance(network, UNet)
         else sliding_window(network, x, occupied, recipe, progress)
     )
@@ -69,21 +69,20 @@ def predict_hu(
     return hu, spread
 
 
-def mirrored_passes(network: UNet, x: Tensor, progress: Progress) -> tuple[Tensor, Tensor]:
+def mirrored_passes(network: UNet, x: Tensor, progress: Progress, bone_hu: float = BONE_HU) -> tuple[Tensor, Tensor]:
     """A head mirrored is still a head, so where the two answers differ the network is guessing."""
     straight = network.predict(x, progress.part(0, 0.5))
     mirrored = network.predict(x.flip(1), progress.part(0.5, 1)).flip(1)
     mean, spread = (straight + mirrored) / 2, (straight[0] - mirrored[0]).abs() / 2**0.5
     if len(mean) == 1:
         return mean[0], spread
-    return _with_classes(mean[0], *mean[2:].sigmoid_()), torch.hypot(spread, mean[1].exp())
+    air, bone = mean[2:].sigmoid_()
+    return _with_classes(mean[0], air, bone, bone_hu), torch.hypot(spread, mean[1].exp())
 
 
-def _with_classes(value: Tensor, air: Tensor, bone: Tensor) -> Tensor:
+def _with_classes(value: Tensor, air: Tensor, bone: Tensor, bone_hu: float) -> Tensor:
     """Where air or bone is the likeliest tissue, the value is at least past that tissue's threshold."""
-    value = torch.maximum(
-        value, torch.where(bone > 0.15, from_hu(BONE_HU * bone / _LIKELY_BONE).clamp(max=from_hu(600.0)), -1)
-    )
+    value = torch.maximum(value, torch.where(bone > 0.15, from_hu(bone_hu * (bone / _LIKELY_BONE).clamp(max=1.5)), -1))
     return torch.lerp(value, torch.tensor(from_hu(AIR_HU), device=value.device), ((air - 0.3) / 0.4).clamp(0, 1))
 
 

@@ -6,8 +6,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Valida
 
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import Record
+from synct_gui.core.hounsfield import BONE_HU, CANCELLOUS_HU
 
-Augmentation = Literal["intensity-shift", "gamma", "mirror", "flips", "rotation"]
+Augmentation = Literal["intensity-shift", "gamma", "mirror", "flips", "rotation", "zoom", "scanner"]
 
 
 class Recipe(Record):
@@ -20,7 +21,7 @@ class Recipe(Record):
     skull_only: bool = False
     """Whether the CT it learns is masked to the skull."""
     spacing_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
-    normalisation: Literal["median", "z-score", "95th-percentile"]
+    normalisation: Literal["median", "z-score", "95th-percentile", "fat"]
     patch: tuple[PositiveInt, PositiveInt, PositiveInt]
     overlap: float = Field(default=0.75, ge=0, le=0.9)
     """Of the sliding window, which a ResNet needs because its instance norm depends on the window."""
@@ -46,6 +47,10 @@ class Recipe(Record):
     """Of a loss on the depth of the diploë, which L1 alone would smooth away and so raise the SDR."""
     travel_weight: NonNegativeFloat = 0.0
     """Of a loss on the amount of bone along the sound's way, which decides its travel time."""
+
+    @property
+    def bone_from_hu(self) -> float:
+        return BONE_HU if self.anatomy == "head" else CANCELLOUS_HU
 
     @model_validator(mode="before")
     @classmethod
@@ -134,11 +139,26 @@ VAULT = Recipe(
     travel_weight=100,
 )
 """The second stage. Its patch and spacing are along the rays, and then across them."""
+LIMBS = FOLDED.changed(
+    name="limbs",
+    anatomy="any",
+    spacing_mm=(1.0, 1.0, 3.0),
+    normalisation="fat",
+    widths=(32, 48, 64, 96),
+    patch=(64, 64, 16),
+    batch=3,
+    bone_share=0.75,
+    augmentations=("flips", "rotation", "zoom", "scanner"),
+    learning_rate=2e-3,
+    epochs=400,
+    travel_weight=0,
+)
 RECIPES = {
     recipe.name: recipe
     for recipe in (
         FOLDED,
         COMPACT,
+        LIMBS,
         SKULL_CGAN,
         SKULL_CGAN.changed(name="skull-autoencoder", adversarial_weight=0, edge_weight=0),
         Recipe(

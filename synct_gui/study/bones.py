@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,17 +13,23 @@ from synct_gui.core.files import file_digest
 from synct_gui.core.progress import Progress
 from synct_gui.core.sampling import resample_mask
 from synct_gui.core.volume import Volume
+from synct_gui.imaging.bones import SPACING_MM, filled_bone
+from synct_gui.imaging.mr_masks import body_outline
+from synct_gui.imaging.posture import shown_by_both
 from synct_gui.io.nifti import write_nifti
 from synct_gui.io.reading import read_labels, read_mask
 from synct_gui.io.scan import Scan
 from synct_gui.placement.search import best_pose
 from synct_gui.plan.case import BodyPart, Case
 from synct_gui.planner.registering import ct_in_posture
-from synct_gui.study.settings import LEFT_OUT, Model
+from synct_gui.study.settings import CROSS_VALIDATED, LEFT_OUT, Model, StudySettings
 from synct_gui.study.steps import Found, Task, key_of, model_key_of
 from synct_gui.study.subject import SubjectStudy
 
-_BESIDE_LESION_MM = 4.0
+if TYPE_CHECKING:
+    from synct_gui.learning.training import Options
+
+_BESIDE_LESION_MM, _BESIDE_BONE_MM = 4.0, 2.0
 
 
 def _pair_key(task: Task) -> str:
@@ -34,10 +41,9 @@ def register_bones(task: Task, progress: Progress) -> Found:
     subject, name = task.subject, f"ct-{_pair_key(task)}.nii.gz"
 
     def register() -> Found:
-        assert subject.mr_bones
         ct, posture = ct_in_posture(subject.ct, subject.channels[-1], subject.mr_bones, subject.ct_bones, progress)
         write_nifti(ct, task.steps.folder / name)
-        return {"files": {"ct": name}, "bone_fit_mm": max(fit.median_mm for fit in posture.fits)}
+        return {"files": {"ct": name}, "quality": posture.quality}
 
     return {} if task.settings.aligned else task.steps.get("posture", _pair_key(task), register)
 
@@ -46,10 +52,36 @@ def registered_ct(task: Task, registration: Found) -> Path:
     return task.steps.folder / registration["files"]["ct"] if registration else task.subject.ct
 
 
+def fold_options(settings: StudySettings) -> "Options":
+    from synct_gui.learning.training import Options
+
+    return Options(recipe=settings.recipe, steps=settings.steps, folds=settings.folds, leave_one_out=not settings.folds)
+
+
+def train_fold(task: Task, progress: Progress) -> Found:
+    """The model is kept in the folder of the first subject that it leaves out."""
+    fold, settings = task.fold, task.settings
+    assert fold
+    key = model_key_of(fold.digest, settings.recipe, settings.steps, settings.folds)
+
+    def train() -> Found:
+        from synct_gui.learning import training
+
+        options = fold_options(settings)
+        split = replace(training.splits(training.subject_count(fold.prepared), options)[fold.index], test=[])
+        training.train_split(fold.prepared, task.steps.folder / f"training-{key}", options, split, progress)
+        return {"files": {"model": f"training-{key}/{training.MODEL_FILE}"}}
+
+    return task.steps.get("training", key, train)
+
+
 def study_bones(task: Task, progress: Progress) -> Found:
     study = _BoneStudy(task, register_bones(task, progress.part(0, 0.1)))
-    trained = [study.left_out_model(progress.part(0.1, 0.8, "Training on the others"))] if task.fold else []
-    return study.finished(study.models + trained, study.with_model, progress.part(0.8 if trained else 0.1, 1))
+    models = study.models
+    if task.fold and (path := task.fold.model):
+        name = CROSS_VALIDATED if task.settings.folds else LEFT_OUT
+        models.append(Model(name=name, path=path, sha256=file_digest(path)))
+    return study.finished(models, study.with_model, progress.part(0.1, 1))
 
 
 class _BoneStudy(SubjectStudy):
@@ -57,32 +89,21 @@ class _BoneStudy(SubjectStudy):
         super().__init__(task)
         self._registration = registration
 
-    def left_out_model(self, progress: Progress) -> Model:
-        fold, settings = self.task.fold, self.settings
-        assert fold
-        key = model_key_of(fold.digest, settings.recipe, settings.steps)
-
-        def train() -> Found:
-            from synct_gui.learning import training
-
-            options = training.Options(recipe=settings.recipe, steps=settings.steps, leave_one_out=True)
-            split = replace(training.splits(training.subject_count(fold.prepared), options)[fold.index], test=[])
-            training.train_split(fold.prepared, self.steps.folder / f"training-{key}", options, split, progress)
-            return {"files": {"model": f"training-{key}/{training.MODEL_FILE}"}}
-
-        path = self.steps.folder / self.steps.get("training", key, train)["files"]["model"]
-        return Model(name=LEFT_OUT, path=path, sha256=file_digest(path))
-
     def require_same_bones(self, ct: Scan, sct: Scan) -> None:
-        """The CT was fitted to the MR's labels, so a poor match is the model's, and is to be scored."""
+        """The CT was fitted to the MR, so a poor match is the model's, and is to be scored."""
 
     def _case(self, model: Model, progress: Progress) -> Case:
         ct, subject = registered_ct(self.task, self._registration), self.subject
         inputs = self.inputs(model, ct=ct, lesion=subject.lesion, bones=subject.mr_bones, aligned=True)
         return self.build(inputs, progress, kind=BodyPart)
 
-    def scored_bone(self) -> Volume | None:
-        """As in the paper, the one that holds the lesion."""
+    def scored_bone(self, case: Case) -> Volume | None:
+        """As in the paper, the one that holds the lesion. With no labels, all of the CT's that the MR shows."""
+        if not self.subject.mr_bones and (mr := case.mr_in_world):
+            anatomy = case.reference.anatomy
+            bone = morphology.dilated(filled_bone(anatomy.skull.data), SPACING_MM, _BESIDE_BONE_MM)
+            shown = shown_by_both(anatomy.hu, mr, body_outline(mr, is_head=False))
+            return anatomy.hu.with_data(shown & resample_mask(anatomy.skull.with_data(bone), anatomy.hu.grid).data)
         if not (self.subject.lesion and self.subject.mr_bones):
             return None
         labels = read_labels(self.subject.mr_bones)
@@ -108,7 +129,9 @@ class _BoneStudy(SubjectStudy):
                 return pose.model_dump()
 
         pose = self.steps.get("aim", key_of(key, plan.placement, self.subject.target_mm), aim)
-        saved = self.saved_plan(case, [plan.changed(name="Lesion", pose=pose)], key)
-        fit = {"bone_fit_mm": self._registration.get("bone_fit_mm")}
+        saved = self.saved_plan(
+            case, [plan.changed(name="Lesion" if self.subject.lesion else "Target", pose=pose)], key
+        )
+        fit = {"bone_fit_mm": None, **self._registration.get("quality", {})}
         scores["rows"] = [row | fit for row in scores["rows"]]
         return {"images": scores, "rays": [], "fields": [], "files": {**scores["files"], "plan": saved}}

@@ -19,7 +19,7 @@ from synct_gui.study.scheduling import Failure, Outcome
 from synct_gui.study.settings import StudySettings
 from synct_gui.study.steps import Task
 
-_BONE_SETTINGS: Any = {"aligned", "recipe", "steps"}
+_BONE_SETTINGS: Any = {"aligned", "recipe", "steps", "folds"}
 _HEAD_SETTINGS: Any = {
     "aligned": True,
     "stage": True,
@@ -66,7 +66,7 @@ def gather(
         for model, found in {} if isinstance(outcome, Failure) else outcome["models"].items():
             scores, label = found["images"], {**who, "model": model}
             data = {"data": "simulated" if scores["simulated"] else "real"}
-            kind = {"lesion_type": task.subject.lesion_type or "not given"} if task.subject.mr_bones else {}
+            kind = {"lesion_type": task.subject.lesion_type or "not given"} if task.settings.body else {}
             rows["images"] += [label | kind | row | data for row in scores["rows"]]
             rows["rays"] += [label | {"target": ray["target"]} | ray["row"] | data for ray in found["rays"]]
             rows["fields"] += [label | row | data for row in found["fields"]]
@@ -84,14 +84,14 @@ def gather(
         told = failure or " ".join(dict.fromkeys(notes))
         rows["subjects"].append({**who, "status": "failed" if failure else "done", "notes": told, **digests})
         cases.append(StudyCase(subject=task.subject.name, plans=plans, failure=failure))
-    settings, of_bones = tasks[0].settings, bool(tasks[0].subject.mr_bones)
+    settings, labelled = tasks[0].settings, bool(tasks[0].subject.mr_bones)
     tables = CohortTables(**{name: _table(table) for name, table in rows.items()})
     noted = sum(row["status"] == "done" and bool(row["notes"]) for row in rows["subjects"])
     provenance: dict[str, object] = {
         "Versions": ", ".join(f"{name} {number}" for name, number in versions().items()),
         **{f"Model {model.name}, SHA-256": model.sha256 for model in settings.models},
         "Settings": json.dumps(
-            settings.model_dump(mode="json", include=_BONE_SETTINGS if of_bones else _HEAD_SETTINGS)
+            settings.model_dump(mode="json", include=_BONE_SETTINGS if settings.body else _HEAD_SETTINGS)
         ),
     }
     findings = Findings(
@@ -100,7 +100,7 @@ def gather(
         active,
         pictures,
         [*cohort_notes, *([f"There are notes on the images of {noted} subject(s). See Subjects."] if noted else [])],
-        _bone_methods(settings, tables) if of_bones else _head_methods(settings, tables),
+        _bone_methods(settings, tables, labelled) if settings.body else _head_methods(settings, tables),
         provenance,
     )
     return findings, StudyIndex(
@@ -133,16 +133,16 @@ def _head_methods(settings: StudySettings, tables: CohortTables) -> str:
     return " ".join(sentences)
 
 
-def _bone_methods(settings: StudySettings, tables: CohortTables) -> str:
+def _bone_methods(settings: StudySettings, tables: CohortTables, labelled: bool) -> str:
+    fitted = "iterative closest points on each bone" if labelled else "a rigid fit of each bone, drawn as a T1"
     registered = (
-        "Each CT was registered to its MR by iterative closest points on each bone, dual-quaternion blending between "
-        "the bones, and a deformable fit that fades out towards them."
+        f"Each CT was registered to its MR by {fitted}, dual-quaternion blending between the bones, and a deformable "
+        "fit that fades out towards them."
     )
+    within = "the lesion and the bone that holds it" if labelled else "the CT's bones, their marrow and 2 mm around"
     return (
         f"{'Each CT was taken as aligned with its MR.' if settings.aligned else registered} The sCTs were: "
-        f"{', '.join(tables.models) or 'none'}. A leave-one-out sCT comes from a model that was trained and "
-        "validated on "
-        "the other subjects alone. Differences are sCT minus CT, within the lesion and the bone that holds it. Dice "
-        "and "
-        "surface distance are at 150 HU, and the lesion's surface distance takes a 3 cm margin."
+        f"{', '.join(tables.models) or 'none'}. A leave-one-out or cross-validated sCT comes from a model that was "
+        f"trained and validated on other subjects alone. Differences are sCT minus CT, within {within}. Dice and "
+        f"surface distance are at 150 HU.{" The lesion's surface distance takes a 3 cm margin." * labelled}"
     )

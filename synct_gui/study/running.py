@@ -17,6 +17,7 @@ from synct_gui.planner.atlas import Atlas, template_point
 from synct_gui.planner.plan_options import applied
 from synct_gui.reports.study import write_study
 from synct_gui.sct.card import read_card
+from synct_gui.sct.recipes import LIMBS, named_recipe
 from synct_gui.study import bones, heads, scheduling
 from synct_gui.study.findings import gather
 from synct_gui.study.index import INDEX_FILE, StudyIndex
@@ -34,7 +35,7 @@ class _StudyOptions(PlanOptions, Hardware):
     pass
 
 
-def is_of_bones(subjects: Sequence[Subject]) -> bool:
+def _has_bone_labels(subjects: Sequence[Subject]) -> bool:
     labelled = [subject for subject in subjects if subject.mr_bones or subject.ct_bones or subject.lesion]
     if labelled and (lacking := [subject.name for subject in subjects if not subject.mr_bones]):
         raise InputError(f"Subject {lacking[0]} has no mr_bones, which every subject needs in a study of bones.")
@@ -49,20 +50,28 @@ def study_settings(
     plan_options: Mapping[str, Any],
     **chosen: Any,
 ) -> StudySettings:
-    options = _StudyOptions.checked(**plan_options)
-    if is_of_bones(subjects) and not options.transducer:
+    options, labelled, named = (
+        _StudyOptions.checked(**plan_options),
+        _has_bone_labels(subjects),
+        named_models([*models]),
+    )
+    recipe = chosen.pop("recipe", None)
+    for_body = any(read_card(model.path).recipe.anatomy != "head" for model in named)
+    body = bool(chosen.pop("body", False) or labelled or for_body or recipe or chosen.get("folds"))
+    if body and not options.transducer:
         options = options.changed(transducer=BODY_TRANSDUCER)
     hardware = Hardware(**options.given(Hardware))
-    settings = StudySettings.checked(
-        plan=applied(options), hardware=hardware, models=named_models(list(models)), **chosen
+    settings = StudySettings.checked(plan=applied(options), hardware=hardware, models=named, body=body, **chosen)
+    usual = LIMBS if body and not (labelled or subjects[0].mr2) else settings.recipe
+    return settings.changed(
+        targets=tuple(dict.fromkeys(targets)) or settings.targets,
+        recipe=(named_recipe(recipe) if recipe else usual).changed(**recipe_changes),
     )
-    names = tuple(dict.fromkeys(targets)) or settings.targets
-    return settings.changed(targets=names, recipe=settings.recipe.changed(**recipe_changes))
 
 
-def _checked(subjects: Sequence[Subject], settings: StudySettings, of_bones: bool) -> tuple[StudySettings, bool]:
+def _checked(subjects: Sequence[Subject], settings: StudySettings) -> tuple[StudySettings, bool]:
     """The settings with their defaults, and whether the study trains."""
-    own_scts = [bool(subject.sct) for subject in subjects]
+    of_bones, own_scts = settings.body, [bool(subject.sct) for subject in subjects]
     if not settings.models and any(own_scts) and not all(own_scts):
         raise InputError(
             f"Subject {subjects[own_scts.index(False)].name} has no sCT, although others have. Add it, or name a model."
@@ -100,8 +109,8 @@ def run_study(
 ) -> StudyIndex:
     """A subject that fails is reported, and the rest go on."""
     require_writable(folder := folder.absolute())
-    of_bones = is_of_bones(cohort.subjects)
-    settings, trains = _checked(cohort.subjects, settings, of_bones)
+    of_bones = settings.body
+    settings, trains = _checked(cohort.subjects, settings)
     scheduling.require_findable(scheduler)
     subjects = cohort.coded(folder, progress)
     need = _BYTES_FOR_BONES if of_bones else _BYTES_FOR_FIELDS if settings.stage == "simulate" else _BYTES_FOR_RAYS
@@ -123,7 +132,7 @@ def run_study(
     tasks = parallel_map(task_of, subjects, progress.part(0, 0.02, "Fingerprinting the images"))
     try:
         part = progress.part(0.02, 0.97)
-        outcomes = _leaving_one_out(tasks, folder, run, part) if trains else run(tasks, part)
+        outcomes = _cross_validated(tasks, folder, run, part) if trains else run(tasks, part)
         progress.report(0.97, "Writing the report")
     except Cancelled:
         raise Cancelled("Cancelled. The finished steps are kept, and the same choices resume the study.") from None
@@ -133,7 +142,7 @@ def run_study(
     return index
 
 
-def _leaving_one_out(
+def _cross_validated(
     tasks: list[Task], folder: Path, run: Callable[[Sequence[Task], Progress], list[Outcome]], progress: Progress
 ) -> list[Outcome]:
     """Every model learns from the other subjects, so all are registered first."""
@@ -161,7 +170,25 @@ def _leaving_one_out(
             o if isinstance(o, Failure) else Failure("Too few other subjects are left to train on.") for o in outcomes
         ]
     digest = model_key_of([subject.digest for subject in prepared.subjects])
-    folds = [replace(tasks[n], fold=Fold(folder / "prepared", index, digest)) for index, n in enumerate(pairs)]
-    for n, outcome in zip(pairs, run(folds, progress.part(0.2, 1)), strict=True):
+    from synct_gui.learning.training import splits
+
+    members = [
+        [list(pairs)[index] for index in split.test]
+        for split in splits(len(pairs), bones.fold_options(tasks[0].settings))
+    ]
+    trainings = [
+        replace(tasks[first], job=_job(bones.train_fold), fold=Fold(folder / "prepared", index, digest))
+        for index, (first, *_) in enumerate(members)
+    ]
+    tested = {}
+    for training, left_out, found in zip(trainings, members, run(trainings, progress.part(0.2, 0.85)), strict=True):
+        assert training.fold
+        for n in left_out:
+            if isinstance(found, Failure):
+                outcomes[n] = found
+            else:
+                model = training.steps.folder / found["files"]["model"]
+                tested[n] = replace(tasks[n], fold=replace(training.fold, model=model))
+    for n, outcome in zip(tested, run(list(tested.values()), progress.part(0.85, 1)), strict=True):
         outcomes[n] = outcome
     return outcomes

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from synct_gui.core.files import Record, file_digest
 from synct_gui.options.contrasts import Contrast
@@ -13,7 +13,7 @@ from synct_gui.sct.card import model_path, read_card
 from synct_gui.sct.recipes import RECIPES, Recipe
 
 Stage = Literal["images", "rays", "simulate"]
-GIVEN, LEFT_OUT = "given sCT", "leave-one-out"
+GIVEN, LEFT_OUT, CROSS_VALIDATED = "given sCT", "leave-one-out", "cross-validated"
 """What stands for a model's name where the cohort brings its own sCTs, and where the study trains on the others."""
 
 
@@ -32,11 +32,14 @@ class StudySettings(Record):
     """The last. A study of bones has only the first."""
     targets: tuple[str, ...] = ("vim-left", "vim-right")
     aligned: bool = False
+    body: bool = False
+    """Whether it is a study of bones."""
     contrast: Contrast | None = None
     """Of the subjects that name none. Without it, each is recognised."""
     recipe: Recipe = RECIPES["bone-unet"]
     steps: PositiveInt | None = None
-    """These two are for the leave-one-out training of a study of bones that is given no model."""
+    folds: int | None = Field(default=None, ge=2)
+    """These three are for the cross-validation of a study of bones that is given no model."""
 
     def recorded(self) -> dict[str, Any]:
         """With no path in it."""

@@ -53,12 +53,14 @@ class Steps:
 
 @dataclass(frozen=True)
 class Fold:
-    """A subject's own turn in leave-one-out training."""
+    """One turn of a cross-validation."""
 
     prepared: Path
     index: int
     digest: str
     """Of every subject that takes part."""
+    model: Path | None = None
+    """Once it is trained."""
 
 
 @dataclass(frozen=True)

@@ -61,13 +61,13 @@ class SubjectStudy(CaseBuilder):
         sct = replace(read_ct(self.steps.folder / self.steps.get("sct", key, work)["files"]["sct"]), name="the sCT")
         return sct, read_uncertainty(sct)
 
-    def scored_bone(self) -> Volume | None:
+    def scored_bone(self, case: Case) -> Volume | None:
         """None for all that there is."""
         return None
 
     def scores(self, case: Callable[[], Case], key: str) -> Found:
         def evaluate() -> Found:
-            evaluation = evaluate_case(case(), self.scored_bone())
+            evaluation = evaluate_case(case(), self.scored_bone(case()))
             figures = {"difference": image_figures.difference_figure(evaluation)}
             if len((surface := meshes.distance_surface(evaluation))[1]):
                 figures["surface"] = image_figures.surface_figure(*surface)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from synct_gui.acoustics.media.head_medium import HeadMedium
+from synct_gui.acoustics.media.scan_medium import ScanMedium
 from synct_gui.core import morphology, transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.memory import available_memory
@@ -15,7 +15,7 @@ from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import NEAREST, resample, resample_mask
 from synct_gui.core.volume import Grid, Volume, bounding_box
 from synct_gui.thermal.bioheat import BYTES_PER_CELL, Bioheat, Conductor
-from synct_gui.thermal.deposition import BRAIN, COUPLING, HELD, Deposition, tissues_on
+from synct_gui.thermal.deposition import COUPLING, HELD, Deposition, tissues_on
 from synct_gui.thermal.protocol import Protocol
 from synct_gui.tissue.thermal import TISSUES, thermal_properties
 
@@ -54,7 +54,7 @@ def worst_of(heatings: Sequence[Heating]) -> Heating:
     first = heatings[0]
 
     def highest(name: str) -> dict[str, float]:
-        return {tissue: max(getattr(each, name)[tissue] for each in heatings) for tissue in TISSUES}
+        return {tissue: max(getattr(each, name)[tissue] for each in heatings) for tissue in first.cem43}
 
     def hottest(tissue: str) -> transforms.Point:
         return max(heatings, key=lambda each: each.temperature_rise_c[tissue]).hottest_mm[tissue]
@@ -67,7 +67,7 @@ def worst_of(heatings: Sequence[Heating]) -> Heating:
         highest("temperature_rise_c"),
         highest("peak_temperature_c"),
         highest("cem43"),
-        {tissue: hottest(tissue) for tissue in TISSUES},
+        {tissue: hottest(tissue) for tissue in first.cem43},
     )
 
 
@@ -81,7 +81,7 @@ def conductors(protocol: Protocol) -> list[Conductor]:
                 tissue.conductivity_w_m_k,
                 known.perfusion_w_m3_k(tissue) * protocol.perfusion,
             )
-            for tissue in (known.skin, known.bone, known.brain, known.water)
+            for tissue in (getattr(known, name) for name in (*TISSUES, "water"))
         ),
         Conductor(math.inf, known.water.conductivity_w_m_k),
         Conductor(math.inf, 0.0),
@@ -132,7 +132,7 @@ def heat_on(grid: Grid, deposition: Deposition) -> np.ndarray:
     return total
 
 
-def labels_on(grid: Grid, medium: HeadMedium, protocol: Protocol) -> Volume:
+def labels_on(grid: Grid, medium: ScanMedium, protocol: Protocol) -> Volume:
     labels, _ = tissues_on(medium, grid, _ANY_FREQUENCY_HZ)
     if protocol.water_c is None:
         labels[(labels == HELD) & resample_mask(_around(medium.head), grid).data] = COUPLING
@@ -150,7 +150,7 @@ def _resting_c(labels: Volume, protocol: Protocol, progress: Progress) -> np.nda
     return resample(coarse.with_data(cooled[1:-1, 1:-1, 1:-1]), labels.grid).data + np.float32(protocol.baseline_c)
 
 
-def _highest_within(medium: HeadMedium, labels: Volume, label: int, values: np.ndarray) -> tuple[float, np.ndarray]:
+def _highest_within(medium: ScanMedium, labels: Volume, label: int, values: np.ndarray) -> tuple[float, np.ndarray]:
     """And its place. Beside hot bone a tissue is hottest at its very edge, which is sought between the nodes."""
     grid = labels.grid
     node = np.unravel_index(np.where(labels.data == label, values, -np.inf).argmax(), grid.shape)
@@ -170,7 +170,7 @@ def _highest_within(medium: HeadMedium, labels: Volume, label: int, values: np.n
 
 
 def heat_head(
-    medium: HeadMedium,
+    medium: ScanMedium,
     labels: Volume,
     sonications: Sequence[tuple[np.ndarray, Protocol]],
     target_mm: np.ndarray,
@@ -191,7 +191,8 @@ def heat_head(
     temperature = rise + np.float32(resting_c)
     log_dose = np.log(dose + np.float32(1e-20))
     rises, peaks, doses, places, curves = {}, {}, {}, {}, {}
-    for label, (tissue, curve) in enumerate(zip(TISSUES, course.highest_rise_c.T, strict=True)):
+    for tissue in medium.tissues:
+        curve = course.highest_rise_c[:, label := TISSUES.index(tissue)]
         rises[tissue], place_mm = _highest_within(medium, labels, label, rise)
         places[tissue], peaks[tissue] = (
             transforms.as_point(place_mm),
@@ -200,6 +201,6 @@ def heat_head(
         doses[tissue] = math.exp(_highest_within(medium, labels, label, log_dose)[0]) if peaks[tissue] else 0.0
         curves[tissue] = curve * (rises[tissue] / max(1e-30, float(curve.max())))  # from the nodes to the edge
     for values in (rise, dose):
-        values *= labels.data <= BRAIN
+        values *= labels.data < COUPLING
     curves["target"] = course.probe_rise_c
     return Heating(labels.with_data(rise), labels.with_data(dose), course.times_s, curves, rises, peaks, doses, places)

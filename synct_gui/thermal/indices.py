@@ -12,7 +12,6 @@ from synct_gui.acoustics.sources.drive import acoustic_power_w
 from synct_gui.acoustics.sources.free_field import FreeField
 from synct_gui.thermal.protocol import Protocol
 from synct_gui.tissue.mapping import WATER, Material
-from synct_gui.tissue.thermal import TISSUES
 from synct_gui.transducers.pose import Placement
 
 _DERATING_DB_CM_MHZ = 0.3
@@ -44,7 +43,8 @@ class Indices:
 
 
 def worst_indices(found: Sequence[Indices]) -> Indices:
-    by_tissue = {tissue: max(each.mechanical_index_by_tissue[tissue] for each in found) for tissue in TISSUES}
+    tissues = found[0].mechanical_index_by_tissue
+    by_tissue = {tissue: max(each.mechanical_index_by_tissue[tissue] for each in found) for tissue in tissues}
     plain = (name for name, value in vars(found[0]).items() if not isinstance(value, dict))
     highest = {name: max(getattr(each, name) for each in found) for name in plain}
     return Indices(**highest, mechanical_index_by_tissue=by_tissue)

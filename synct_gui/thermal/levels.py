@@ -21,10 +21,15 @@ LEVELS = {
 _LONGEST_SOUGHT_S, _CLOSE_ENOUGH, _MOST_TRIES = 1200.0, 0.02, 14
 
 
+def boils(peak_temperature_c: Mapping[str, float], tissue: str | None = None) -> bool:
+    """That tissue, or any."""
+    return any(value >= BOILING_C for name, value in peak_temperature_c.items() if tissue in (None, name))
+
+
 def pressure_headroom(figures: Mapping[str, Any]) -> tuple[float, str]:
     """The factor on the pressure at which the first MI or rise reaches its level, and that figure's key."""
     factors = {}
-    for tissue in TISSUES:
+    for tissue in figures["temperature_rise_c"]:
         if index := figures["mechanical_index_by_tissue"].get(tissue):
             factors[f"mechanical_index_by_tissue.{tissue}"] = MECHANICAL_INDEX_LEVEL / index
         factors[f"temperature_rise_c.{tissue}"] = math.sqrt(

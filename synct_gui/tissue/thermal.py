@@ -6,7 +6,8 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from synct_gui.core.files import Record, load_record
 
-TISSUES = ("skin", "bone", "brain")
+TISSUES = ("skin", "bone", "brain", "fat", "muscle", "marrow")
+"""Of heads and of other parts, in the order of their labels."""
 
 
 class ThermalTissue(Record):
@@ -22,6 +23,9 @@ class ThermalProperties(Record):
     skin: ThermalTissue
     bone: ThermalTissue
     brain: ThermalTissue
+    fat: ThermalTissue
+    muscle: ThermalTissue
+    marrow: ThermalTissue
     blood_density_kg_m3: PositiveFloat
     blood_specific_heat_j_kg_k: PositiveFloat
 

@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from synct_gui.acoustics.media import medium_kernels as zone
-from synct_gui.acoustics.media.medium import AIR, material_properties, properties
+from synct_gui.acoustics.media.scan_medium import ScanMedium, property_table, table_hu
 from synct_gui.core import morphology
 from synct_gui.core.hounsfield import AIR_BELOW_HU
 from synct_gui.core.sampling import resample, spline_coefficients
-from synct_gui.core.volume import Grid, Volume
+from synct_gui.core.volume import Volume
 from synct_gui.imaging.masks import Anatomy
-from synct_gui.tissue.mapping import WATER, Mapping, wavenumber_per_mm
+from synct_gui.tissue.mapping import WATER, Mapping
 
 _POCKET_MOUTH_MM = 2.0
 _SCALP_FROM_CAVITY_MM, _SOLVED_BEYOND_MM = 28.0, 2.0
@@ -58,8 +58,9 @@ def _with_scalp(anatomy: Anatomy, zones: Volume, inset_mm: float) -> tuple[Volum
     )
 
 
-class HeadMedium:
-    background = WATER
+class HeadMedium(ScanMedium):
+    tissues = ("skin", "bone", "brain")
+    fills_beam = False
 
     def __init__(
         self, anatomy: Anatomy, mapping: Mapping, air_as_water: bool = False, scalp_inset_mm: float | None = None
@@ -69,56 +70,27 @@ class HeadMedium:
         With no inset, the solve ends at the skull.
         """
         shape = _shape_of(anatomy)
-        self.mapping, self.head, self.interior, self.scalp_inset_mm = (
-            mapping,
-            anatomy.head,
-            shape.interior,
-            scalp_inset_mm,
-        )
-        self._air_as_water, self._shape, self._hu_spline = air_as_water, shape, shape.hu_spline
-        self.zones, self.body = shape.zones, anatomy.body
-        self._solved: Volume | None = None
-        if scalp_inset_mm is not None:
+        self.mapping, self.bulk, self.head, self.scalp_inset_mm = mapping, mapping.brain, anatomy.head, scalp_inset_mm
+        self._air_as_water, self._shape, self.hu_spline = air_as_water, shape, shape.hu_spline
+        self.unsolved_skin_mm = (scalp_inset_mm or 0) - _SOLVED_BEYOND_MM
+        if scalp_inset_mm is None:
+            self.zones, self.body = shape.zones, anatomy.body
+            self.solved = self.body.with_data(morphology.touching(self.body.data))
+        else:
             if scalp_inset_mm not in shape.with_scalp:
                 shape.with_scalp[scalp_inset_mm] = _with_scalp(anatomy, shape.zones, scalp_inset_mm)
-            self.zones, self.body, self._solved = shape.with_scalp[scalp_inset_mm]
+            self.zones, self.body, self.solved = shape.with_scalp[scalp_inset_mm]
 
     @property
-    def solved(self) -> Volume:
-        """A mask of where the field is kept."""
-        return self._solved or self.body.with_data(morphology.touching(self.body.data))
-
-    @property
-    def unsolved_skin_mm(self) -> float:
-        return (self.scalp_inset_mm or 0) - _SOLVED_BEYOND_MM
+    def interior(self) -> Volume:
+        return self._shape.interior
 
     @cached_property
     def mean_skull_speed_m_s(self) -> float:
         return float(self.mapping.bone(self._shape.skull_hu)[0].mean())
 
-    def kernel_arguments(self, world_from_point: np.ndarray, frequency_hz: float) -> zone.Head:
-        return (
-            self.zones.data,
-            self.zones.grid.voxel_from_world @ world_from_point,
-            self._hu_spline.data,
-            self._hu_spline.grid.voxel_from_world @ world_from_point,
-            self.mapping.bone_from_hu,
-            _table(self.mapping, frequency_hz, self._air_as_water),
-        )
-
-    def sample(self, grid: Grid, frequency_hz: float) -> np.ndarray:
-        head = self.kernel_arguments(grid.world_from_voxel, frequency_hz)
-        zones = self.zones.data[self.zones.grid.box_around(grid.corners_mm)]
-        if not zones.any():
-            return head[5][zone.WATER_ROW].reshape(4, 1, 1, 1)
-        within_scan = (
-            np.abs(2 * self.zones.grid.to_voxel(grid.corners_mm) + 1 - self.zones.data.shape) < self.zones.data.shape
-        )
-        if within_scan.all() and (zones == zone.BRAIN_ZONE).all():
-            return head[5][zone.BRAIN_ROW].reshape(4, 1, 1, 1)
-        out = np.empty((4, *grid.shape), np.float32)
-        zone.sample_head(head, out)
-        return out
+    def table(self, frequency_hz: float) -> np.ndarray:
+        return _table(self.mapping, frequency_hz, self._air_as_water)
 
 
 def _zones(anatomy: Anatomy, hu: np.ndarray) -> Volume:
@@ -129,7 +101,7 @@ def _zones(anatomy: Anatomy, hu: np.ndarray) -> Volume:
     enclosed = morphology.closed(skull | cavity, anatomy.body.grid.spacing_mm, _POCKET_MOUTH_MM)
     near_skull = morphology.touching(skull)
     zones = np.where(near_skull, np.uint8(zone.SKIN_OR_BONE), np.uint8(zone.WATER_ZONE))
-    zones[enclosed & ~morphology.touching(~enclosed)] = zone.MARROW_OR_BONE
+    zones[enclosed & ~morphology.touching(~enclosed)] = zone.BY_HU
     near_cavity = morphology.touching(cavity)
     zones[cavity] = zone.BRAIN_ZONE
     zones[near_cavity & near_skull] = zone.BRAIN_OR_BONE
@@ -140,11 +112,5 @@ def _zones(anatomy: Anatomy, hu: np.ndarray) -> Volume:
 
 @lru_cache(maxsize=8)
 def _table(mapping: Mapping, frequency_hz: float, air_as_water: bool) -> np.ndarray:
-    speed, density, attenuation = mapping.bone(np.arange(mapping.max_hu + 1))
-    soft = [
-        material_properties(material, frequency_hz)
-        for material in (WATER, mapping.brain, mapping.scalp or WATER, WATER)
-    ]
-    table = np.vstack([*soft, properties(wavenumber_per_mm(speed, attenuation, frequency_hz), density).T])
-    table[zone.AIR_ROW, AIR] = not air_as_water
-    return np.ascontiguousarray(table)
+    by_hu = mapping.bone(table_hu(mapping))
+    return property_table(mapping.brain, mapping.scalp or WATER, by_hu, frequency_hz, air_as_water)

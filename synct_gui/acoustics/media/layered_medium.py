@@ -39,6 +39,8 @@ class Layers:
 
 
 class LayeredMedium:
+    fills_beam = False
+
     def __init__(self, layers: Layers, region: Grid, interior_from_mm: float) -> None:
         """The field is solved over the part of `region` that lies at or under the first layer."""
         self.layers, self.background = layers, layers.background

@@ -42,6 +42,10 @@ class Medium(Protocol):
     def scalp_inset_mm(self) -> float | None:
         """None unless the body takes in a scalp."""
 
+    @property
+    def fills_beam(self) -> bool:
+        """Whether tissue lies all along the beam, and so need only be solved near it."""
+
     def sample(self, grid: Grid, frequency_hz: float) -> np.ndarray:
         """Float32 of shape (4, *grid.shape), or (4, 1, 1, 1) where the medium is uniform."""
 

@@ -9,12 +9,13 @@ from synct_gui.core.hounsfield import AIR_BELOW_HU
 from synct_gui.core.rule_kernels import larger, smaller, where
 from synct_gui.core.sampling_kernels import cubic, linear, nearest, transformed
 
-# Zones of the head. In the first three the CT is ignored; in the rest it tells bone from what the name says.
-WATER_ZONE, BRAIN_ZONE, SKIN_ZONE, SKIN_OR_BONE, BRAIN_OR_BONE, AIR_OR_BONE, MARROW_OR_BONE = range(7)
-# Rows of the table of properties. Bone has one for each HU.
+# Zones of the head. In the first three the CT is ignored; in the rest it tells bone from what the name says,
+# and in the last it alone decides.
+WATER_ZONE, BRAIN_ZONE, SKIN_ZONE, SKIN_OR_BONE, BRAIN_OR_BONE, AIR_OR_BONE, BY_HU = range(7)
+# Rows of the table of properties. The last kind has one for each HU from the lowest.
 WATER_ROW, BRAIN_ROW, SKIN_ROW, AIR_ROW, FIRST_BONE_ROW = range(5)
 
-_BLENDED_HU = 300.0
+LOWEST_HU, _BLENDED_HU = -1000.0, 300.0
 
 Head = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]
 """Zones and their voxel_from_point; HU spline coefficients and theirs; where bone starts; the table of properties."""
@@ -34,7 +35,7 @@ def _change_per_point(hu_spline: np.ndarray, matrix: np.ndarray, x: float, y: fl
 
 @rule
 def is_blended(zone: Any, hu: Any, bone_from_hu: float) -> Any:
-    return (zone != MARROW_OR_BONE) & (abs(hu - bone_from_hu) < _BLENDED_HU)
+    return (zone != BY_HU) & (abs(hu - bone_from_hu) < _BLENDED_HU)
 
 
 @rule
@@ -47,10 +48,10 @@ def tissue_of(zone: Any, hu: Any, change: Any, bone_from_hu: float, rows: int) -
     is_air = (zone == AIR_OR_BONE) & (hu < AIR_BELOW_HU)
     soft = where(zone == BRAIN_OR_BONE, BRAIN_ROW, where(is_air, AIR_ROW, SKIN_ROW))
     blended, change = is_blended(zone, hu, bone_from_hu), larger(change, 1.0)
-    whole = where((hu >= bone_from_hu) | (zone == MARROW_OR_BONE), 1.0, 0.0)
+    whole = where((hu >= bone_from_hu) | (zone == BY_HU), 1.0, 0.0)
     share = where(blended, smaller(larger(0.5 + (hu - bone_from_hu) / change, 0.0), 1.0), whole)
     bone_hu = where(blended & (share < 1), bone_from_hu + share * change / 2, hu)
-    return soft, smaller(FIRST_BONE_ROW + larger(bone_hu, 0.0) + 0.5, rows - 1.0), share
+    return soft, smaller(FIRST_BONE_ROW + larger(bone_hu - LOWEST_HU, 0.0) + 0.5, rows - 1.0), share
 
 
 @helper

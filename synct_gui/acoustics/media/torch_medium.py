@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from synct_gui.acoustics.media import medium_kernels
-from synct_gui.acoustics.media.head_medium import HeadMedium
 from synct_gui.acoustics.media.medium import AIR, HALVING_TAPS, Medium, band_limited, fine_grid
+from synct_gui.acoustics.media.scan_medium import ScanMedium
 from synct_gui.core.progress import Progress
 from synct_gui.core.sampling_kernels import spline_weights, transformed
 from synct_gui.core.volume import Grid
@@ -74,7 +74,7 @@ def band_limited_on(
     device: torch.device, medium: Medium, grid: Grid, frequency_hz: float, progress: Progress
 ) -> list[Tensor]:
     """As `band_limited`, which also serves the layered media of the validation."""
-    if not isinstance(medium, HeadMedium):
+    if not isinstance(medium, ScanMedium):
         return [
             torch.as_tensor(channel, device=device) for channel in band_limited(medium, grid, frequency_hz, progress)
         ]

@@ -12,6 +12,7 @@ from synct_gui.core.errors import InputError
 from synct_gui.core.progress import Progress
 from synct_gui.gui.state import autosave
 from synct_gui.gui.state.workspace import Workspace
+from synct_gui.imaging.body_part import NotAHead
 from synct_gui.io.reading import FILE_ENDINGS, source_of
 from synct_gui.io.scan import NeedsSeries
 from synct_gui.options.contrasts import Contrast
@@ -25,6 +26,7 @@ from synct_gui.planner.cases import CaseBuilder, Known, is_mp2rage_pair, role_of
 from synct_gui.planner.plan_files import OpenPlan, open_plan
 from synct_gui.planner.planner import Planner
 from synct_gui.planner.scenes import first_plan
+from synct_gui.sct.card import LIMBS_MODEL
 from synct_gui.sct.contrasts.choice import NeedsContrast
 from synct_gui.transducers.pose import Pose
 
@@ -48,22 +50,29 @@ class Documents(QObject):
         self.autosave = autosave.Autosave(workspace, self)
         self._open_again: Callable[[Callable[[Path], Path]], None] | None = None
         self._next_contrast: Contrast | None = None
-        self._build_again: Callable[[Contrast], None] | None = None
+        self._build_again: Callable[[dict[str, object]], None] | None = None
         workspace.job.failed.connect(self._offer_series)
-        workspace.job.failed.connect(self._offer_contrasts)
+        workspace.job.failed.connect(self._offer_contrast_or_model)
 
     @property
     def _inputs(self) -> Inputs:
         return self._workspace.case.inputs if self._workspace.is_open else Inputs()
 
-    def _offer_contrasts(self, error: Exception) -> None:
+    def _offer_contrast_or_model(self, error: Exception) -> None:
         build_again, self._build_again = self._build_again, None
-        if not (isinstance(error, NeedsContrast) and build_again):
+        if not build_again:
             return
-        choices = ["None of these", *(contrast.label for contrast in Contrast)]
-        choice, accepted = QInputDialog.getItem(self._window, "MR", "Which contrast is it?", choices, editable=False)
-        if accepted and choice != choices[0]:
-            build_again(Contrast(choice))
+        if isinstance(error, NotAHead):
+            question = "This does not look like a head. Make its sCT with the model for limbs and the pelvis?"
+            if QMessageBox.question(self._window, "MR", question) == _Button.Yes:
+                build_again({"model": Path(LIMBS_MODEL)})
+        elif isinstance(error, NeedsContrast):
+            choices = ["None of these", *(contrast.label for contrast in Contrast)]
+            choice, accepted = QInputDialog.getItem(
+                self._window, "MR", "Which contrast is it?", choices, editable=False
+            )
+            if accepted and choice != choices[0]:
+                build_again({"contrast": Contrast(choice)})
 
     def _offer_series(self, error: Exception) -> None:
         open_again, self._open_again = self._open_again, None
@@ -243,13 +252,13 @@ class Documents(QObject):
             self._is_sample = sample
             self._workspace.open(planner)
 
-        self._build_again = lambda chosen: self._start(lambda progress: inputs_of(progress).changed(contrast=chosen))
+        self._build_again = lambda chosen: self._start(lambda progress: inputs_of(progress).changed(**chosen))
         self._show_when_built(work, show)
 
     def _extend(self, inputs: Inputs, keep_sct: bool = False) -> None:
         workspace = self._workspace
         known = Known.sct_of(workspace.case) if keep_sct else Known()
-        self._build_again = lambda chosen: self._extend(inputs.changed(contrast=chosen), keep_sct)
+        self._build_again = lambda chosen: self._extend(inputs.changed(**chosen), keep_sct)
         workspace.run("", lambda progress: self._builder.build(inputs, progress, known), workspace.take_case)
 
     def _open_plan(self, path: Path, also_in: Sequence[Path] = ()) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import qtawesome
@@ -21,6 +22,7 @@ from synct_gui.gui.actions.navigation import NavigationCommands
 from synct_gui.gui.dialogs.sequence import SequenceDialog
 from synct_gui.options.contrasts import Contrast
 from synct_gui.plan.results import DoseResult
+from synct_gui.sct.card import LIMBS_MODEL
 
 if TYPE_CHECKING:
     from synct_gui.gui.window import MainWindow
@@ -91,6 +93,13 @@ class Menus:
         menu.addSeparator()
         self._add_contrasts(menu.addMenu("The MR's con&trast"))
         add(menu, "model", "Choose the sCT model…", documents.choose_model, needs_case=False)
+        add(
+            menu,
+            "limbs_model",
+            "Use the model for limbs",
+            partial(documents.use_model, Path(LIMBS_MODEL)),
+            needs_case=False,
+        )
         add(menu, "default_model", "Use the default model", partial(documents.use_model, None), needs_case=False)
         menu.addSeparator()
         add(menu, "save", "&Save the plan", documents.save, "Ctrl+S")

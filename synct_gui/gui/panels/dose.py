@@ -104,7 +104,8 @@ class DosePanel(QWidget):
         self._workspace.plan.protocol.retimed(**self._typed)
         if self.sequence.isChecked():
             return HeatRequest(in_sequence=True)
-        return HeatRequest(self.error.value() if self.ranges.isChecked() else None, self.longest.isChecked())
+        varied = self.ranges.isChecked() and self._workspace.case.is_head
+        return HeatRequest(self.error.value() if varied else None, self.longest.isChecked())
 
     def heading(self) -> dict[str, str]:
         return {name: field.text().strip() for name, field in self.signing.items()}
@@ -125,6 +126,8 @@ class DosePanel(QWidget):
     def _show(self) -> None:
         plan, result = self._workspace.plan, self._workspace.current(DoseResult)
         protocol = plan.protocol
+        for of_skull in (self.ranges, self.error):
+            of_skull.setVisible(self._workspace.case.is_head)
         if self._typed_on != (plan.id, protocol):  # another target, or an undo
             self._typed = {}
         for name, number in self.numbers.items():

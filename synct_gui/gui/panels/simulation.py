@@ -161,7 +161,7 @@ class SimulationPanel(QWidget):
         unit, size = _shown_unit(name)
         self.level.setSuffix(f" {unit}")
         self.level.show_value(value / size)
-        self.setVisible(self._workspace.case.is_head)
+        self.live.setVisible(self._workspace.case.is_head)
         presets: dict[GridPreset | None, str] = {preset: preset.capitalize() for preset in GridPreset}
         self.grid.offer(presets | {None: f"{solve.ppw:g} points per λ"} if solve.ppw else presets)
         self.grid.show_value(None if solve.ppw else solve.grid)

@@ -19,16 +19,18 @@ from synct_gui.sct.intensities import to_hu
 _AROUND_LESION_MM = 140.0
 
 
-def pair_figure(values: np.ndarray, spacing_mm: Sequence[float]) -> Figure:
+def pair_figure(values: np.ndarray, spacing_mm: Sequence[float], bone_hu: float = BONE_HU) -> Figure:
     """A prepared pair: the CT's bone outlined on the MR, and the CT below."""
     figure = Figure(figsize=(11, 7.5), layout="constrained")
     for axis, (upper, lower) in enumerate(figure.subplots(2, 3).T):
-        middle = values.take(values.shape[axis + 1] * (2 if axis == 2 else 1) // (3 if axis == 2 else 2), axis + 1)
+        most_bone = (to_hu(values[-1]) >= bone_hu).sum(axis=tuple(np.delete((0, 1, 2), axis))).argmax()
+        of_head = values.shape[axis + 1] * (2 if axis == 2 else 1) // (3 if axis == 2 else 2)
+        middle = values.take(of_head if bone_hu >= BONE_HU else most_bone, axis + 1)
         across, up = np.delete(spacing_mm, axis)
         hu, shown = to_hu(middle[-1].T), {"cmap": "gray", "origin": "lower", "aspect": up / across}
         upper.imshow(middle[0].T, vmin=-1, vmax=np.percentile(middle[0], 99.5), **shown)
-        if hu.max() > BONE_HU:
-            upper.contour(hu, [BONE_HU], colors=styles.ORANGE, linewidths=0.7)
+        if hu.max() > bone_hu:
+            upper.contour(hu, [bone_hu], colors=styles.ORANGE, linewidths=0.7)
         lower.imshow(hu, vmin=-1000, vmax=styles.CT_WINDOW_HU[1], **shown)
         upper.set_axis_off()
         lower.set_axis_off()

@@ -7,6 +7,7 @@ from synct_gui.core.errors import InputError
 from synct_gui.core.sampling import coverage
 from synct_gui.core.volume import Volume
 from synct_gui.imaging import mp2rage
+from synct_gui.imaging.body_part import require_head
 from synct_gui.imaging.mr_masks import body_outline, require_skull
 from synct_gui.io.scan import Scan
 from synct_gui.options.contrasts import Contrast
@@ -53,6 +54,8 @@ def head_image(scans: Sequence[Scan], named: Contrast | None = None) -> HeadImag
         return HeadImage(uniform, body_outline(uniform), Contrast.MP2RAGE)
     outline = body_outline(first.volume)
     require_skull(first, outline)
+    if not named:
+        require_head(first, outline)
     possible = (named,) if named else possible_contrasts(first.volume, outline)
     if not possible:
         raise NeedsContrast(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from synct_gui.core.hounsfield import AIR_BELOW_HU, BONE_HU
+from synct_gui.core.hounsfield import AIR_BELOW_HU
 from synct_gui.sct.intensities import HU_PER_UNIT, from_hu
 from synct_gui.sct.recipes import Recipe
 
@@ -14,8 +14,8 @@ _NEAR_BONE = from_hu(300.0)
 _WIDEST_DIPLOE_VOXELS = 7
 _TROUGH_BLOCK_VOXELS = 8
 _TRAVEL_BLOCK_VOXELS = 8
-_WATER, _AIR_BELOW, _BONE = from_hu(0.0), from_hu(AIR_BELOW_HU), from_hu(BONE_HU)
-_CLASS_SLOPE, _CLASS_WEIGHT = HU_PER_UNIT / 400, 100.0
+_WATER, _AIR_BELOW = from_hu(0.0), from_hu(AIR_BELOW_HU)
+_AIR_SLOPE, _CLASS_WEIGHT = HU_PER_UNIT / 400, 100.0
 _MISSED_BONE_EXTRA = 0.4  # where it is unsure of a thin wall, plain L1 draws none
 _ERROR_FLOOR, _EXPECTED_ERROR_WEIGHT = 0.005, 1.0
 
@@ -73,17 +73,17 @@ def reconstruction_losses(synthetic: Tensor, real: Tensor, recipe: Recipe) -> di
         return _profile_losses(synthetic, real, recipe)
     synthetic, log_expected, log_odds = synthetic[:, :1], synthetic[:, 1:2], synthetic[:, 2:]
     error = (synthetic - real).abs()
-    near_bone = functional.interpolate(functional.max_pool3d((real > _NEAR_BONE).float(), 2), scale_factor=2)
-    weight = 1 + recipe.bone_emphasis * (near_bone + _MISSED_BONE_EXTRA * (real > _NEAR_BONE))
+    is_bone = real > min(_NEAR_BONE, from_hu(recipe.bone_from_hu))
+    near_bone = functional.interpolate(functional.max_pool3d(is_bone.float(), 2), scale_factor=2)
+    weight = 1 + recipe.bone_emphasis * (near_bone + _MISSED_BONE_EXTRA * is_bone)
     losses = {"l1": recipe.l1_weight * (weight * error).mean()}
     if log_expected.numel():
         # Laplace's likelihood. The floor keeps flat air, which is easy, from ruling it.
         log_likelihood = (error.detach() + _ERROR_FLOOR) * (-log_expected.clamp(min=-7)).exp() + log_expected
         losses["expected_error"] = _EXPECTED_ERROR_WEIGHT * (weight * (log_likelihood - math.log(_ERROR_FLOOR))).mean()
         # A dark voxel is air or bone. L1 is content half way, at soft tissue, and learns little from there.
-        shares = (
-            torch.cat([(_AIR_BELOW - real) * _CLASS_SLOPE, (real - _BONE) * _CLASS_SLOPE], dim=1).add(0.5).clamp(0, 1)
-        )
+        over_bone = (real - from_hu(recipe.bone_from_hu)) * (HU_PER_UNIT / recipe.bone_from_hu)
+        shares = torch.cat([(_AIR_BELOW - real) * _AIR_SLOPE, over_bone], dim=1).add(0.5).clamp(0, 1)
         in_skull = functional.interpolate(functional.max_pool3d(near_bone, 8), scale_factor=8)
         losses["classes"] = _CLASS_WEIGHT * functional.binary_cross_entropy_with_logits(
             log_odds, shares, 1 + in_skull * (2 + 4 * shares[:, :1])

@@ -8,12 +8,40 @@ from torch import Tensor, nn
 from synct_gui.sct.recipes import Recipe
 
 _FEWEST_CHANNELS_FOR_MUON = 24
-_MUON_DECAY = 0.03
+_MUON_DECAY, _MUON_MOMENTUM = 0.03, 0.95
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 def _matrix(weight: Tensor) -> Tensor:
     """A view, where the channels are stored last."""
     return weight.movedim(1, -1).flatten(1)
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """With every singular value brought near 1 (Jordan et al. 2024)."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    x, (a, b, c) = matrix / matrix.norm().clamp(min=1e-7), _NEWTON_SCHULZ
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, b * gram + c * gram @ gram, x, beta=a)
+    return x
+
+
+class Muon(torch.optim.Optimizer):
+    """As torch's own, but in full precision: its bfloat16 takes 30 times as long on a CPU without that type."""
+
+    def __init__(self, matrices: list[Tensor]) -> None:
+        super().__init__(matrices, {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        rate = self.param_groups[0]["lr"]
+        for matrix in self.param_groups[0]["params"]:
+            momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            momentum.lerp_(matrix.grad, 1 - _MUON_MOMENTUM)
+            update = orthogonalised(matrix.grad.lerp(momentum, _MUON_MOMENTUM))
+            matrix.mul_(1 - rate * _MUON_DECAY).sub_(update, alpha=0.2 * rate * max(matrix.shape) ** 0.5)
 
 
 class Optimiser:
@@ -27,8 +55,7 @@ class Optimiser:
         others = [weight for weight in network.parameters() if not is_inner(weight)]
         self._parts: list[torch.optim.Optimizer] = [torch.optim.Adam(others, recipe.learning_rate, recipe.betas)]
         if self._matrices:
-            matrices = [matrix for _, matrix in self._matrices]
-            self._parts.append(torch.optim.Muon(matrices, weight_decay=_MUON_DECAY, adjust_lr_fn="match_rms_adamw"))
+            self._parts.append(Muon([matrix for _, matrix in self._matrices]))
 
     def step(self, learning_rate: float) -> None:
         for weight, matrix in self._matrices:
