@@ -14,7 +14,7 @@ from synct_gui.transducers.pose import Pose
 from tests import phantoms
 from tests.realdata import DATA
 
-pytest_plugins = ["tests.stub_physics", "tests.windows"]
+pytest_plugins = ["tests.remembered", "tests.stub_physics", "tests.windows"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 load_triton()  # one process both draws windows and trains

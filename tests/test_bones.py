@@ -77,5 +77,5 @@ def test_a_study_of_bones_trains_on_the_others_and_aims_at_the_lesion(tmp_path):
     assert "sdr" not in summary["rct"]
     np.testing.assert_allclose(summary["provenance"]["aim_mm"], limb.lesion_mm(0), atol=1)
     assert api.rays(plan, tilt=(0, 0))["rct"]["clear_rays"] < summary["rct"]["clear_rays"] / 2
-    with pytest.raises(InputError, match="only in a head"):
-        api.simulate(plan)
+    with pytest.raises(InputError, match="are for heads"):
+        api.placements(plan, transducer="bowl-64")

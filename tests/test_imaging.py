@@ -133,7 +133,7 @@ def test_only_a_vault_with_a_hole_is_flagged():
 
 
 @pytest.mark.long
-def test_registration_recovers_a_known_move_and_repeats_exactly():
+def test_registration_recovers_a_known_move_and_repeats_exactly(afresh):
     radii, grid = (34.0, 52.0, 42.0), phantoms.cube(62, 2)
     turn = Rotation.from_rotvec((9, -6, 12), degrees=True).as_matrix()
     move = transforms.affine(turn, CENTRE - turn @ CENTRE + (120, -80, -290))

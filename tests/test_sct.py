@@ -37,7 +37,7 @@ def test_slabs_leave_no_seams():
 
 
 @pytest.mark.long
-def test_thick_slices_give_a_fine_repeatable_sct_whose_sdr_is_withheld(synct, tmp_path):
+def test_thick_slices_give_a_fine_repeatable_sct_whose_sdr_is_withheld(synct, tmp_path, afresh):
     mr = phantoms.save(phantoms.head_mr(phantoms.cube(cell_mm=(0.8, 0.8, 4))), tmp_path / "t1.nii", "LPS")
     for name in ("a.nii", "b.nii"):
         status, said = synct("synthesize", mr, "--out", tmp_path / name)

@@ -13,7 +13,7 @@ from synct_gui.options.choices import Extent
 from synct_gui.options.groups import Hardware
 from synct_gui.transducers.pose import Placement
 
-PAST_FOCUS_MM = 35.0
+PAST_FOCUS_MM, _PAST_FOCUS_IN_BODY_MM = 35.0, 20.0
 _BESIDE_BEAM_WAVELENGTHS = 4.0
 _BESIDE_FLAT_BEAM_WAVELENGTHS = 10.0  # its peak is so flat that the box's edges would move it
 
@@ -91,7 +91,7 @@ class Problem:
         if not self.takes_whole_head:
             focus = self.in_beam_frame(self.placement.pose.geometric_focus_mm)
             deepest = min(0.0, self.in_beam_frame(self.placement.focus_mm)[2])
-            low[2] = deepest - max(PAST_FOCUS_MM, self.focal_size_mm[2])
+            low[2] = deepest - self._past_focus_mm
             across = np.vstack(
                 [self._cone_at_skin_mm() if self.medium.fills_beam else self.rims_mm, focus, np.zeros(3)]
             )[:, :2]
@@ -107,12 +107,16 @@ class Problem:
             ]
         )
 
+    @property
+    def _past_focus_mm(self) -> float:
+        return max(_PAST_FOCUS_IN_BODY_MM if self.medium.fills_beam else PAST_FOCUS_MM, self.focal_size_mm[2])
+
     def _cone_at_skin_mm(self) -> np.ndarray:
         """The rims, drawn in along the beam to where it enters the body or leaves the box, whichever is wider."""
         focus = self.in_beam_frame(self.placement.pose.geometric_focus_mm)
         rims, body = self.rims_mm - focus, self.body_mm - focus
         in_beam = transforms.unit(body)[:, 2] >= transforms.unit(rims)[:, 2].min()
-        reach_mm = max(body[in_beam, 2].max(initial=0) + AROUND_BODY_MM, PAST_FOCUS_MM + focus[2])
+        reach_mm = max(body[in_beam, 2].max(initial=0) + AROUND_BODY_MM, self._past_focus_mm + focus[2])
         narrowing = 1.0 if self.placement.transducer.is_flat else np.minimum(1, reach_mm / rims[:, 2:].clip(min=1))
         return narrowing * rims + focus
 

@@ -13,6 +13,7 @@ from synct_gui.placement.keep_out import Shadow, on_balls, organs
 from synct_gui.placement.seating import contact_of, seated
 from synct_gui.plan.case import Case
 from synct_gui.plan.targets import Plan
+from synct_gui.rays.access import MOST_UNSEEN_SHARE, AccessTracer
 from synct_gui.rays.metrics import RayMetrics
 from synct_gui.transducers.pose import Placement, Pose
 from synct_gui.transducers.transducer import Spiral
@@ -97,6 +98,12 @@ def _eyes_and_ears(case: Case, plan: Plan) -> list[Shadow]:
     return [Shadow(on_balls(balls), target_mm) for balls in organs(case.reference.anatomy).values()]
 
 
+def _is_all_scanned(case: Case, plan: Plan, pose: Pose) -> bool:
+    placement = Placement(plan.transducer, pose, plan.elements_off)
+    tracers = (skull.tracer for skull in case.skulls.values())
+    return all(each.unseen(placement).mean() <= MOST_UNSEEN_SHARE for each in tracers if isinstance(each, AccessTracer))
+
+
 def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
     """Prefers active rays, none through air, a square hit, a short path, a flush seat and a focus on the target."""
     directions = (
@@ -126,8 +133,10 @@ def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
                 half_angle_rad = np.arctan2(plan.transducer.aperture_mm / 2, placement.target_depth_mm)
                 scores[index] -= contact_of(case, placement).axial_gap_mm / _GAP_WORTH_ALL_RAYS_MM
                 scores[index] -= sum(shadow.falls_within(direction, half_angle_rad) for shadow in spared)
-    if not (best := poses[scores.argmax()]):
+    ranked = np.argsort(-scores, kind="stable").tolist()
+    chosen = next((n for n in ranked if (pose := poses[n]) and _is_all_scanned(case, plan, pose)), ranked[0])
+    if not (best := poses[chosen]):
         raise InputError("The transducer cuts the skin from every direction.")
     from_vertex_deg = np.degrees(np.arccos(directions[:, 2:]))
     places = directions[:, :2] / np.linalg.norm(directions[:, :2], axis=1, keepdims=True) * from_vertex_deg
-    return Search(best, places, active, int(scores.argmax()), True)
+    return Search(best, places, active, chosen, True)

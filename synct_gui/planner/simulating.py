@@ -23,12 +23,11 @@ from synct_gui.plan.store import ONLY_THE_LAST_SOLVE, Store
 from synct_gui.plan.targets import Plan
 from synct_gui.planner.measuring import describe_cut, measure
 from synct_gui.planner.plan_options import describe_elements
-from synct_gui.rays.access import AccessTracer
+from synct_gui.rays.access import MOST_UNSEEN_SHARE, AccessTracer
 from synct_gui.rays.metal import rays_meeting
 
 _INSET_MM, _INSET_UNDER_ELEMENTS_MM, _RECESSED_MM = 2.5, 5.0, 1.5
 _CLEAR_OF_SKIN_MM = 6.0
-_MOST_UNSEEN_SHARE = 0.02
 _NO_SHEAR = "Shear waves are not modelled. Where the beam meets bone obliquely, they add heat that is missing here."
 
 
@@ -111,7 +110,7 @@ def _require_known_path(case: Case, plan: Plan) -> None:
         raise InputError("The ray correction is for a skull. Away from the head, choose none or time reversal.")
     for skull in case.skulls.values():
         assert isinstance(skull.tracer, AccessTracer)
-        if (unseen := skull.tracer.unseen(plan.placement)).mean() > _MOST_UNSEEN_SHARE:
+        if (unseen := skull.tracer.unseen(plan.placement)).mean() > MOST_UNSEEN_SHARE:
             elements = describe_elements(plan.placement.rays.element[unseen])
             advice = f", or switch off elements {elements}" if plan.transducer.is_array and not unseen.all() else ""
             raise InputError(

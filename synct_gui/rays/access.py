@@ -14,6 +14,8 @@ from synct_gui.transducers.pose import Placement
 
 TREATED_RADIUS_MM = 20.0
 """What lies this near the target is being treated, and so in no ray's way."""
+MOST_UNSEEN_SHARE = 0.02
+"""Of the rays, if the beam is to be simulated."""
 _STEP_MM, _SKIN_MM = 1.0, 6.0
 
 

@@ -1,0 +1,55 @@
+"""Many tests need the same sCT or registration. Each is made once in a run, by whichever worker asks first."""
+
+import hashlib
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from synct_gui.core.child import run_in_child
+from synct_gui.core.files import atomic_path, file_digest
+from synct_gui.core.volume import Volume
+
+
+def _identity(value):
+    match value:
+        case Volume():
+            return value.digest
+        case np.ndarray():
+            return Volume(value, np.eye(4)).digest
+        case Path():
+            return file_digest(value)
+        case list() | tuple():
+            return [_identity(each) for each in value]
+    return repr(value)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _remembering(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def remembered(function, *arguments, progress, **options):
+        path = folder / hashlib.sha256(repr(_identity([function, *arguments])).encode()).hexdigest()
+        if not path.exists():
+            found = run_in_child(function, *arguments, progress=progress, **options)
+            with atomic_path(path) as partial:
+                partial.write_bytes(pickle.dumps(found))
+        return pickle.loads(path.read_bytes())
+
+    with pytest.MonkeyPatch.context() as patch:
+        _run_children_with(remembered, patch)
+        yield
+
+
+@pytest.fixture
+def afresh(monkeypatch):
+    """For a test of the work itself: that it repeats exactly, reports its progress, or can be cancelled."""
+    _run_children_with(run_in_child, monkeypatch)
+
+
+def _run_children_with(runner, patch):
+    for module in ("synct_gui.sct.synthesis", "synct_gui.imaging.registration"):
+        patch.setattr(f"{module}.run_in_child", runner)
