@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from scipy import ndimage
@@ -25,8 +25,8 @@ _SPACING_MM = skeleton.SPACING_MM
 _SOFT_TISSUE = (-600, -150, -70, 10, 100, 500), (0.0, 1.0, 1.0, 0.35, 0.33, 0.0)
 _BONE = (50, 300, 800), (1.0, 0.6, 0.0)
 _UNDER_CORTEX_MM, _AROUND_BONE_MM = 2.5, 7.0
-_TRIAL_ML, _CELL_ML = 70.0, 12.0
-_JOINT_GAIN = 0.4
+_TRIAL_ML, _CELL_ML = 45.0, 12.0
+_MOST_TRIALS, _JOINT_GAIN = 20, 0.4
 """A further rigid motion is taken if it adds this much likeness, summed over the cells that prefer it."""
 _MOST_MOTIONS, _WIDEST_JOINT_TURN_DEG, _FARTHEST_JOINT_SHIFT_MM = 5, 35.0, 25.0
 _BLURS_MM = (4.0, 2.0, 0.0)
@@ -124,12 +124,10 @@ class _Matcher:
 
 def _fewest_motions(likeness: np.ndarray) -> np.ndarray:
     """For each cell, which of the trial motions it takes. `likeness` is (cells, trials)."""
-    chosen = [int(likeness.sum(axis=0).argmax())]
-    while len(chosen) < _MOST_MOTIONS:
-        gains = (likeness - likeness[:, chosen].max(axis=1, keepdims=True)).clip(min=0).sum(axis=0)
-        if gains.max() < _JOINT_GAIN:
-            break
-        chosen.append(int(gains.argmax()))
+    worth_trying = np.unique([*likeness.argmax(axis=1), likeness.sum(axis=0).argmax()]).tolist()
+    best_first = sorted(worth_trying, key=lambda trial: -likeness[:, trial].clip(min=0).sum())[:_MOST_TRIALS]
+    choices = (list(each) for count in range(_MOST_MOTIONS) for each in combinations(best_first, count + 1))
+    chosen = max(choices, key=lambda each: likeness[:, each].max(axis=1).sum() - _JOINT_GAIN * len(each))
     return np.array(chosen)[likeness[:, chosen].argmax(axis=1)]
 
 

@@ -26,6 +26,8 @@ def _from_2(manifest: Json) -> Json:
 
     def target(plan: Json, number: int) -> Json:
         solve = {name: value for name, value in plan["solve"].items() if name not in ("device", "kwave_binary")}
+        if solve["mapping"]["name"] == "paper":  # the others now give the scalp its own properties
+            solve["mapping"]["scalp"] = None
         return plan | {"id": str(number), "solve": solve}
 
     def with_todays_brain(plan: Json) -> Json:

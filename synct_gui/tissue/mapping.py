@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -89,12 +89,6 @@ class Mapping(Record):
     brain: Material = BRAIN
     scalp: Material | None = SKIN
     """None makes it water, as the paper does."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _stored_before_the_scalp(cls, values: Any) -> Any:
-        is_papers = isinstance(values, dict) and values.get("name") == DEFAULT_MAPPING
-        return {"scalp": None, **values} if is_papers else values
 
     @model_validator(mode="after")
     def _physical(self) -> Self:

@@ -25,7 +25,8 @@ JOBS = {
     "ranges": ["dose", "--ct", CT, *CTX, "--ranges", "--out", "ranges"],
     "paper": ["simulate", "--ct", CT, "--target", *LEFT_VIM, "--out", "out"],
 }
-WARM_UP = ["simulate", *BOWL, "--frequency-khz", 100, "--out", "out"]
+WARM_UP = ["dose", *BOWL, "--frequency-khz", 100, "--duration-s", 1, "--out", "warm"]
+"""It compiles the kernels of sound and heat, as a user's first run does."""
 
 
 def checked_out(commit, folder):
