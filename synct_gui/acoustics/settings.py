@@ -40,6 +40,7 @@ class SolveSettings(Settings):
         return "Air in the sinuses is simulated as water." if flooded else "Air in the sinuses reflects all sound."
 
 
+NO_SHEAR = "Shear waves are not modelled. Where the beam meets bone obliquely, they add heat that is missing here."
 MODEL_LIMITS = "The model is linear, has no shear waves and has not been compared with a hydrophone."
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from synct_gui.acoustics.media.scan_medium import ScanMedium
 from synct_gui.acoustics.preview import Preview, preview_focus
 from synct_gui.acoustics.problem import Problem
+from synct_gui.acoustics.settings import NO_SHEAR
 from synct_gui.acoustics.simulation import Corrections, Simulator, make_solver, require_fit
 from synct_gui.acoustics.sources import drive
 from synct_gui.acoustics.sources.abilities import require_possible
@@ -28,7 +29,6 @@ from synct_gui.rays.metal import rays_meeting
 
 _INSET_MM, _INSET_UNDER_ELEMENTS_MM, _RECESSED_MM = 2.5, 5.0, 1.5
 _CLEAR_OF_SKIN_MM = 6.0
-_NO_SHEAR = "Shear waves are not modelled. Where the beam meets bone obliquely, they add heat that is missing here."
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ def solve_notes(rays: RayResult) -> list[str]:
     notes = list(rays.notes)
     if rays.plan.transducer.is_array and (count := rays.driven_but_inactive.sum()):
         notes.append(f"Inactive elements that are driven too: {count}.")
-    notes.append(rays.plan.solve.treatment_of_air if rays.case.is_head else _NO_SHEAR)
+    notes.append(rays.plan.solve.treatment_of_air if rays.case.is_head else NO_SHEAR)
     if rays.plan.pose.aims_off_target:
         aim = describe_point(rays.plan.pose.aim_mm)
         notes.append(

@@ -25,7 +25,7 @@ class Quantity:
         if value is None:
             return "–"
         shown = value * self.scale
-        return f"{shown:{sign}.1e}" if abs(shown) >= 1e6 else f"{shown:{sign}z.{self.digits}f}"
+        return f"{shown:{sign}.1e}" if abs(shown) >= 1e6 else f"{shown:{sign}z.{self.digits * (abs(shown) < 1e3)}f}"
 
 
 def _pressure(name: str) -> Quantity:

@@ -70,6 +70,8 @@ def _cells(summary: Summary, key: str, quantity: Quantity) -> tuple[str, str, st
 def table_rows(summary: Summary, plan: Plan) -> list[Row]:
     hidden = ("incidence_deg",) if plan.transducer.is_array else OF_ELEMENTS
     labels = WHEN_STEERED if plan.pose.aims_off_target else {}
+    if any(value_of(summary.get(kind), "temperature_rise_c.muscle") is not None for kind in (RCT, SCT)):
+        labels = {**labels, "mechanical_index": "MI at the peak"}
     shown = {key: each for key, each in QUANTITIES.items() if key not in hidden}
     return [
         (labels.get(key, each.label), *cells) for key, each in shown.items() if (cells := _cells(summary, key, each))

@@ -1,9 +1,10 @@
 """The paper's clean-up of a synthetic CT."""
 
 import numpy as np
+from scipy import ndimage
 
 from synct_gui.core import morphology
-from synct_gui.core.hounsfield import BONE_HU, HU_RANGE, SOFT_TISSUE_HU
+from synct_gui.core.hounsfield import BONE_HU, CANCELLOUS_HU, HU_RANGE, SOFT_TISSUE_HU
 from synct_gui.core.volume import Volume
 
 _CONTEXT_MM = 2.0
@@ -25,3 +26,9 @@ def without_false_bone(ct: Volume) -> Volume:
 
 def skull_only(ct: Volume) -> Volume:
     return ct.with_data(np.where(skull_region(ct), ct.data, np.float32(HU_RANGE[0])))
+
+
+def without_islands(hu: Volume, smallest_ml: float) -> Volume:
+    labels, _ = ndimage.label(hu.data >= CANCELLOUS_HU)
+    is_small = np.bincount(labels.ravel()) * hu.grid.voxel_volume_mm3 < 1e3 * smallest_ml
+    return hu.with_data(np.where(is_small[labels] & (labels > 0), np.float32(SOFT_TISSUE_HU), hu.data))

@@ -20,6 +20,8 @@ class Recipe(Record):
     """A head gets the paper's clean-up, and checks that only suit a skull."""
     skull_only: bool = False
     """Whether the CT it learns is masked to the skull."""
+    smallest_bone_ml: NonNegativeFloat = 0.0
+    """Away from the head, smaller islands of bone in the sCT become muscle."""
     spacing_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
     normalisation: Literal["median", "z-score", "95th-percentile", "fat"]
     patch: tuple[PositiveInt, PositiveInt, PositiveInt]
@@ -142,15 +144,16 @@ VAULT = Recipe(
 LIMBS = FOLDED.changed(
     name="limbs",
     anatomy="any",
-    spacing_mm=(1.0, 1.0, 3.0),
+    smallest_bone_ml=0.5,
+    spacing_mm=(1.5, 1.5, 3.0),
     normalisation="fat",
     widths=(32, 48, 64, 96),
-    patch=(64, 64, 16),
-    batch=3,
+    patch=(48, 48, 16),
+    batch=4,
     bone_share=0.75,
     augmentations=("flips", "rotation", "zoom", "scanner"),
     learning_rate=2e-3,
-    epochs=400,
+    epochs=900,
     travel_weight=0,
 )
 RECIPES = {

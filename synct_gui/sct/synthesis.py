@@ -13,7 +13,7 @@ from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import CUBIC, LINEAR, resample, resample_mask
 from synct_gui.core.volume import Volume, bounding_box
 from synct_gui.sct.card import ModelCard
-from synct_gui.sct.cleanup import skull_region, without_false_bone
+from synct_gui.sct.cleanup import skull_region, without_false_bone, without_islands
 from synct_gui.sct.intensities import normalised
 from synct_gui.sct.recipes import Recipe
 
@@ -69,6 +69,8 @@ def synthesize(
         hu = hu.with_data(np.where(skull_region(hu), np.maximum(hu.data, np.minimum(soft, 0)), soft))
     elif recipe.anatomy == "head":
         hu = without_false_bone(hu)
+    elif recipe.smallest_bone_ml:
+        hu = without_islands(hu, recipe.smallest_bone_ml)
     widths = 2 * np.rint(_UNCERTAINTY_WIDTH_MM / grid.spacing_mm / 2 - 0.5).astype(int) + 1
     local = np.sqrt(np.maximum(0, ndimage.uniform_filter(spread**2, widths)))
     return Synthetic(hu, Volume(np.rint(local), grid.world_from_voxel))

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QGridLayout, QHeaderView, QTableWidget, QTableWidgetItem, QTabWidget, QVBoxLayout, QWidget
 
+from synct_gui.acoustics.settings import NO_SHEAR
 from synct_gui.comparison.results import agreement
 from synct_gui.core import transforms
 from synct_gui.gui.panels.profiles import FocusProfiles
@@ -161,6 +162,8 @@ class MetricsPanel(QWidget):
             notes.insert(0, f"{ABOVE} is above its ITRUSST level.")
         if (dose := latest[2]) and len(mappings := dose.plan.dose_mappings) > 1:
             notes.append(f"MI and heat are the worse of {mappings[0].name} and {mappings[1].name}.")
+        if not workspace.case.is_head and any(latest):
+            notes.append(NO_SHEAR)
         self.notes.setText("\n".join(notes))
         self.notes.setVisible(bool(notes))
 

@@ -66,14 +66,13 @@ class Chart(QWidget):
                 (f"{right:.4g}" if abs(right) < 1e4 else f"{right:.0f}", Align.AlignRight),
             ):
                 painter.drawText(below, align, text)
-            painter.drawText(
-                QPointF(frame.left(), line), f"0 to {high:.{2 * (high < 10 and bool(self.top))}f} {self._y_label}"
-            )
+            span = f"0 to {high:.{2 * (high < 10 and bool(self.top))}f} {self._y_label}"
+            painter.drawText(QPointF(frame.left(), line), span)
             if self._rule is not None and self._rule < high:
                 painter.setPen(self.palette().mid().color())
                 painter.drawLine(place(left, self._rule), place(right, self._rule))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            name_end = frame.right()
+            name_end, name_row = frame.right(), 1
             for series in reversed(self.series):
                 painter.setPen(QPen(QColor(series.colour), 1.6))
                 painter.setBrush(QColor(series.colour))
@@ -82,5 +81,8 @@ class Chart(QWidget):
                 )
                 for index in series.marked:
                     painter.drawEllipse(place(series.x[index], series.y[index]), 3, 3)
-                name_end -= self.fontMetrics().horizontalAdvance(series.name + "  ")
-                painter.drawText(QPointF(name_end, line), series.name)
+                width = self.fontMetrics().horizontalAdvance(series.name + "  ")
+                if name_end - width < frame.left() + self.fontMetrics().horizontalAdvance(span + "  "):
+                    name_end, name_row = frame.right(), name_row + 1
+                name_end -= width
+                painter.drawText(QPointF(name_end, name_row * line), series.name)
