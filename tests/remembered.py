@@ -3,12 +3,13 @@
 import hashlib
 import os
 import pickle
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from synct_gui.core.child import run_in_child
+from synct_gui.core.child import run_in_child, started_early
 from synct_gui.core.files import atomic_path, file_digest
 from synct_gui.core.volume import Volume
 
@@ -41,6 +42,7 @@ def _remembering(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         _run_children_with(remembered, patch)
+        patch.setattr("synct_gui.sct.synthesis.started_early", lambda *_: nullcontext())
         yield
 
 
@@ -48,6 +50,7 @@ def _remembering(tmp_path_factory):
 def afresh(monkeypatch):
     """For a test of the work itself: that it repeats exactly, reports its progress, or can be cancelled."""
     _run_children_with(run_in_child, monkeypatch)
+    monkeypatch.setattr("synct_gui.sct.synthesis.started_early", started_early)
 
 
 def _run_children_with(runner, patch):

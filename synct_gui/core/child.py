@@ -8,8 +8,10 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from importlib import import_module
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -26,29 +28,68 @@ FROZEN_FLAG = "--child"
 _POLL_S = 0.05
 
 
-def run_in_child(function: str, *arguments: Any, progress: Progress, environment: Mapping[str, str] = {}) -> Any:
-    """Call `module:name` as name(*arguments, progress). The child's temporary files go when it ends or is killed."""
+@dataclass(frozen=True)
+class _Child:
+    process: subprocess.Popen
+    log: IO[bytes]
+
+
+_EARLY: ContextVar[dict[str, _Child]] = ContextVar("early")
+
+
+def _kill(process: subprocess.Popen) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for descendant in psutil.Process(process.pid).children(recursive=True):
+            descendant.kill()
+    process.kill()
+
+
+@contextmanager
+def _started(module: str, environment: Mapping[str, str]) -> Iterator[_Child]:
+    """It imports the module, and waits for a call. Its temporary files go when it ends or is killed."""
     with tempfile.TemporaryDirectory(prefix="synct-") as folder, tempfile.TemporaryFile() as log:
-        child = subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, *([FROZEN_FLAG] if getattr(sys, "frozen", False) else ["-P", "-m", __name__])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             env={**os.environ, "TMPDIR": folder, CACHE_VARIABLE: str(cache_folder()), **environment},
         )
+        try:
+            assert process.stdin
+            with suppress(BrokenPipeError):  # the call reports its death
+                _send(process.stdin, module)
+            yield _Child(process, log)
+        finally:
+            _kill(process)
+            with suppress(BrokenPipeError), process:  # closes the pipes and reaps the process
+                pass
+
+
+@contextmanager
+def started_early(module: str, environment: Mapping[str, str]) -> Iterator[None]:
+    """The block's first call into this module finds it imported, which for torch takes seconds."""
+    with _started(module, environment) as child:
+        token = _EARLY.set({module: child})
+        try:
+            yield
+        finally:
+            _EARLY.reset(token)
+
+
+def run_in_child(function: str, *arguments: Any, progress: Progress, environment: Mapping[str, str] = {}) -> Any:
+    """Call `module:name` as name(*arguments, progress)."""
+    module, name = function.split(":")
+    early = _EARLY.get({}).pop(module, None)
+    with nullcontext(early) if early else _started(module, environment) as child:
         messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
-        relay = Thread(target=_relay, args=(child, (function, arguments), messages))
+        relay = Thread(target=_relay, args=(child.process, (name, arguments), messages))
         relay.start()
         try:
-            return _outcome(messages, progress, log)
+            return _outcome(messages, progress, child.log)
         finally:
-            with suppress(psutil.NoSuchProcess):
-                for descendant in psutil.Process(child.pid).children(recursive=True):
-                    descendant.kill()
-            child.kill()
+            _kill(child.process)
             relay.join()
-            with suppress(BrokenPipeError), child:  # closes the pipes and reaps the process
-                pass
 
 
 def _relay(child: subprocess.Popen, request: Any, messages: SimpleQueue) -> None:
@@ -93,12 +134,12 @@ def _exit_with_parent() -> None:
 def serve() -> None:
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must stay out of the channel
-    function, arguments = pickle.load(sys.stdin.buffer)
+    module = import_module(pickle.load(sys.stdin.buffer))
+    name, arguments = pickle.load(sys.stdin.buffer)
     Thread(target=_exit_with_parent, daemon=True).start()
-    module, name = function.split(":")
     progress = Progress(lambda *report: _send(channel, ("progress", report)))
     try:
-        _send(channel, ("result", getattr(import_module(module), name)(*arguments, progress)))
+        _send(channel, ("result", getattr(module, name)(*arguments, progress)))
     except SynctError as error:
         _send(channel, ("error", error))
 

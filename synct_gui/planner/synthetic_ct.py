@@ -35,7 +35,7 @@ from synct_gui.sct.card import ModelCard, model_path, read_card
 from synct_gui.sct.contrasts.choice import head_image
 from synct_gui.sct.contrasts.short_echo import short_echo_ct
 from synct_gui.sct.soundness import inspect_vault
-from synct_gui.sct.synthesis import synthesize
+from synct_gui.sct.synthesis import network_starting, synthesize
 
 _SCT_DIGEST_NOTE = "sct_sum"
 
@@ -66,19 +66,22 @@ def make_sct(
         SIMULATED_NOTE: bool(first.notes.get(SIMULATED_NOTE)),
         BODY_NOTE: card.recipe.anatomy != "head",
     }
-    if card.recipe.anatomy != "head" or not card.needs_t1:
-        synthetic = synthesize(*_as_trained(channels, path, card, contrast), path, card, progress)
-    else:
-        head = head_image(channels, contrast)
-        notes[CONTRAST_NOTE] = head.contrast.value
-        if not head.contrast.shows_bone:
-            synthetic = synthesize([head.volume], head.outline, path, card, progress)
-        elif notes[MODEL_DIGEST_NOTE] == file_digest(model_path()):
-            synthetic, margins = short_echo_ct(head.volume, head.outline, head.contrast), None
-            line = f"the published {head.contrast.label} line, with no network"
-            notes |= {MODEL_NOTE: line, MODEL_DIGEST_NOTE: None, ACCURACY_NOTE: {}, MARGINS_NOTE: None}
+    with network_starting():
+        if card.recipe.anatomy != "head" or not card.needs_t1:
+            synthetic = synthesize(*_as_trained(channels, path, card, contrast), path, card, progress)
         else:
-            raise InputError(f"{first.name}: this is a {head.contrast.label}, and {path} takes a T1. Name no model.")
+            head = head_image(channels, contrast)
+            notes[CONTRAST_NOTE] = head.contrast.value
+            if not head.contrast.shows_bone:
+                synthetic = synthesize([head.volume], head.outline, path, card, progress)
+            elif notes[MODEL_DIGEST_NOTE] == file_digest(model_path()):
+                synthetic, margins = short_echo_ct(head.volume, head.outline, head.contrast), None
+                line = f"the published {head.contrast.label} line, with no network"
+                notes |= {MODEL_NOTE: line, MODEL_DIGEST_NOTE: None, ACCURACY_NOTE: {}, MARGINS_NOTE: None}
+            else:
+                raise InputError(
+                    f"{first.name}: this is a {head.contrast.label}, and {path} takes a T1. Name no model."
+                )
     bound = synthetic.uncertainty_hu
     bound = bound.with_data(np.rint(bound.data * margins.map_gain)) if margins else bound
     return Scan(synthetic.hu, f"The sCT of {first.name}", first.stored_axes, notes), bound

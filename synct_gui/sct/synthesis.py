@@ -1,13 +1,14 @@
 """From MR to a synthetic CT in the same space."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from synct_gui.core.child import run_in_child
+from synct_gui.core.child import run_in_child, started_early
 from synct_gui.core.hounsfield import AIR_HU, HU_RANGE, SOFT_TISSUE_HU
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import CUBIC, LINEAR, resample, resample_mask
@@ -18,6 +19,7 @@ from synct_gui.sct.intensities import normalised
 from synct_gui.sct.recipes import Recipe
 
 COARSEST_OUTPUT_MM = 1.0
+_INFERENCE = "synct_gui.sct.inference"
 _AROUND_BODY_MM = 4.0
 _UNCERTAINTY_WIDTH_MM = 3.0
 _SHARE_CORES = {"OMP_WAIT_POLICY": "passive"}  # the registration and the window run meanwhile
@@ -42,6 +44,11 @@ def network_input(channels: Sequence[Volume], outline: Volume, recipe: Recipe) -
     return np.ascontiguousarray(image[(slice(None), *box)], np.float32), body.cropped(box)
 
 
+def network_starting() -> AbstractContextManager[None]:
+    """Torch loads while the block prepares the images."""
+    return started_early(_INFERENCE, _KEEP_FREED_MEMORY | _SHARE_CORES)
+
+
 def synthesize(
     channels: Sequence[Volume], outline: Volume, model: Path, card: ModelCard, progress: Progress = SILENT
 ) -> Synthetic:
@@ -50,7 +57,7 @@ def synthesize(
     image, body = network_input(channels, outline, recipe)
     grid = body.grid
     mean, spread = run_in_child(
-        "synct_gui.sct.inference:predict_hu",
+        f"{_INFERENCE}:predict_hu",
         model,
         card,
         image,

@@ -33,7 +33,7 @@ class StudyDialog(FormDialog):
         )
         self.add_path("cohort", "Cohort", "either")
         self.add_path("out", "Study's folder", "folder")
-        self.add_path("model", "Model").setPlaceholderText("The default")
+        self.add_path("model", "Model").setPlaceholderText("The default. Or type limbs")
         self.add_path("other", "Against model").setPlaceholderText("None")
         self.stage, self.aligned = Choice(_STAGES, lambda _: None), QCheckBox("Each pair is already registered")
         self.stage.show_value("rays")
