@@ -33,6 +33,12 @@ from tests.realdata import DATA, T1, UNPAIRED_T1
 THIGH = DATA / "limbs" / "sts-022"
 
 
+def without_fat(mr):
+    """Simulated: muscle keeps its signal, and all that is brighter loses it."""
+    fat = np.percentile(mr.data, 97)
+    return mr.with_data(np.interp(mr.data, (0, 0.4 * fat, 0.8 * fat), (0, 0.4 * fat, 0.17 * fat)).astype(np.float32))
+
+
 @pytest.mark.long
 def test_a_bent_joint_is_followed_with_no_labels(synct, tmp_path):
     files = limb.write(tmp_path, 2)
@@ -104,6 +110,8 @@ def test_each_model_refuses_the_others_part(tmp_path):
         api.synthesize(THIGH / "mr.nii.gz", out=tmp_path / "sct.nii")
     with pytest.raises(InputError, match="looks like a head"):
         api.synthesize(T1, model="limbs", out=tmp_path / "sct.nii")
+    with pytest.raises(InputError, match="fat-suppressed"):
+        make_sct([Scan(without_fat(read_scan(THIGH / "mr.nii.gz").volume))], "limbs")
 
 
 @pytest.mark.realdata

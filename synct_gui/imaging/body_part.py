@@ -4,7 +4,7 @@ import numpy as np
 
 from synct_gui.core import morphology, transforms
 from synct_gui.core.errors import InputError
-from synct_gui.core.sampling import mask_at, values_at
+from synct_gui.core.sampling import mask_at, resample, values_at
 from synct_gui.core.volume import Volume
 from synct_gui.io.scan import Scan
 
@@ -12,7 +12,7 @@ _HEAD_FROM, _BODY_UP_TO = 0.8, 0.5
 """Of `skull_share`. Between them it is a head if it ends in a dome, and no limb is cut across."""
 _RAYS, _FEWEST_RAYS, _STEP_MM = 500, 30, 1.0
 _SKULL_STEPS, _DEEP_STEPS = slice(4, 22), slice(24, 40)
-_DARKER_THAN_DEEP = 0.7
+_DARKER_THAN_DEEP, _DIMMEST_FAT = 0.7, 1.5
 
 
 class NotAHead(InputError):
@@ -41,6 +41,16 @@ def is_head(mr: Volume, outline: Volume) -> bool:
     return share >= _HEAD_FROM or bool(share > _BODY_UP_TO and areas[-3:].max() < areas.max() / 2)
 
 
+def fat_over_muscle(mr: Volume, outline: Volume) -> float | None:
+    """The signal just under the skin, against that further in. None if the scan shows too little of either."""
+    depth_mm = morphology.distance_to(~outline.data, outline.grid.spacing_mm, 30.0)
+    values = resample(mr, outline.grid).data
+    shallow, deep = values[(depth_mm > 2) & (depth_mm < 9)], values[depth_mm > 15]
+    if min(shallow.size, deep.size) < 200:
+        return None
+    return float(np.percentile(shallow, 75) / max(1e-9, np.percentile(deep, 35)))
+
+
 def require_head(scan: Scan, outline: Volume) -> None:
     if not is_head(scan.volume, outline):
         raise NotAHead(
@@ -53,4 +63,8 @@ def require_body_t1(scan: Scan, outline: Volume) -> None:
     if is_head(scan.volume, outline):
         raise InputError(
             f"{scan.name}: this looks like a head, and the model is for limbs and the pelvis. Name no model."
+        )
+    if (contrast := fat_over_muscle(scan.volume, outline)) is not None and contrast < _DIMMEST_FAT:
+        raise InputError(
+            f"{scan.name}: the fat under its skin is dim, so it looks fat-suppressed. The model needs a plain T1."
         )

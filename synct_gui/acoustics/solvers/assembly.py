@@ -29,7 +29,7 @@ from synct_gui.transducers.elements import Elements
 BORDER_WAVELENGTHS, BEYOND_BORDER = 3.0, 2.0
 _BODY_SLACK_MM = 1.0
 _FILTER_TAIL_CELLS = 2.0
-_ROUGH_FROM_MM = 3.9
+_ROUGH_FROM_MM, _ROUGH_CELLS = 1.2, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,9 @@ def border_around(domain: Domain, grid: Grid) -> Volume:
     thickness_mm = BORDER_WAVELENGTHS * domain.wavelength_mm
     reach_mm = start_mm + thickness_mm + 2
     body = domain.medium.body
-    around = body.grid.respaced(grid.spacing_mm[0]) if grid.spacing_mm[0] > _ROUGH_FROM_MM else body.grid
+    # The cost grows with the fourth power of the fineness, and a coarse grid has no use for the mask's own.
+    rough_mm = _ROUGH_CELLS * grid.spacing_mm[0]
+    around = body.grid.respaced(rough_mm) if rough_mm > max(_ROUGH_FROM_MM, body.grid.spacing_mm.min()) else body.grid
     margin = int(reach_mm / around.spacing_mm.min()) + 1
     around = around.padded(margin)
     padded = resample_mask(body, around.cropped(around.box_around(grid.corners_mm, margin + 1)))
