@@ -67,7 +67,7 @@ def make_sct(
         BODY_NOTE: card.recipe.anatomy != "head",
     }
     with network_starting():
-        if card.recipe.anatomy != "head" or not card.needs_t1:
+        if card.is_for_limbs or not card.needs_t1:
             synthetic = synthesize(*_as_trained(channels, path, card, contrast), path, card, progress)
         else:
             head = head_image(channels, contrast)
@@ -100,7 +100,7 @@ def _as_trained(
     outline = body_outline(channels[0].volume, is_head=card.recipe.anatomy == "head")
     if card.recipe.anatomy == "head":
         require_skull(channels[0], outline)
-    elif card.needs_t1:
+    elif card.is_for_limbs:
         require_body_t1(channels[0], outline)
     return [scan.volume for scan in channels], outline
 

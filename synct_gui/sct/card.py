@@ -40,6 +40,10 @@ class ModelCard(Record):
         return self.for_t1 or self.trained_on == SIMULATED_MR  # all that a card of format 1 can tell
 
     @property
+    def is_for_limbs(self) -> bool:
+        return self.for_t1 and self.recipe.anatomy != "head"
+
+    @property
     def label(self) -> str:
         return f"{self.name} {self.version}, trained on {self.trained_on}"
 

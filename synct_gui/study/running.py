@@ -28,6 +28,7 @@ from synct_gui.transducers.catalogue import BODY_TRANSDUCER
 
 _BYTES_FOR_RAYS, _BYTES_FOR_FIELDS, _BYTES_FOR_BONES = 3.5e9, 6e9, 6e9
 _FEWEST_TO_TRAIN = 3
+_Run = Callable[[Sequence[Task], Progress], list[Outcome]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +51,11 @@ def study_settings(
     plan_options: Mapping[str, Any],
     **chosen: Any,
 ) -> StudySettings:
-    options, labelled, named = (
-        _StudyOptions.checked(**plan_options),
-        _has_bone_labels(subjects),
-        named_models([*models]),
-    )
-    recipe = chosen.pop("recipe", None)
-    for_body = any(read_card(model.path).recipe.anatomy != "head" for model in named)
+    options = _StudyOptions.checked(**plan_options)
+    labelled, named, recipe = _has_bone_labels(subjects), named_models(list(models)), chosen.pop("recipe", None)
+    if (named or subjects[0].sct) and (recipe or chosen.get("folds")):
+        raise InputError("--recipe and --folds train models, so they do not go with --model or with given sCTs.")
+    for_body = any(read_card(model.path).is_for_limbs for model in named)
     body = bool(chosen.pop("body", False) or labelled or for_body or recipe or chosen.get("folds"))
     if body and not options.transducer:
         options = options.changed(transducer=BODY_TRANSDUCER)
@@ -79,8 +78,8 @@ def _checked(subjects: Sequence[Subject], settings: StudySettings) -> tuple[Stud
     trains = of_bones and not (settings.models or any(own_scts))
     if not (of_bones or settings.models or any(own_scts)):
         settings = settings.changed(models=named_models(["default"]))
-    if trains and len(subjects) < _FEWEST_TO_TRAIN:
-        raise InputError(f"Leave-one-out training needs at least {_FEWEST_TO_TRAIN} subjects. Or name a model.")
+    if trains and len(subjects) < (fewest := max(_FEWEST_TO_TRAIN, settings.folds or 0)):
+        raise InputError(f"Training on the others needs at least {fewest} subjects. Or name a model.")
     for recipe in [settings.recipe] * trains + [read_card(model.path).recipe for model in settings.models]:
         if of_bones and recipe.anatomy == "head":
             raise InputError(f"The {recipe.name} recipe is for heads, and this is a study of bones.")
@@ -142,9 +141,7 @@ def run_study(
     return index
 
 
-def _cross_validated(
-    tasks: list[Task], folder: Path, run: Callable[[Sequence[Task], Progress], list[Outcome]], progress: Progress
-) -> list[Outcome]:
+def _cross_validated(tasks: list[Task], folder: Path, run: _Run, progress: Progress) -> list[Outcome]:
     """Every model learns from the other subjects, so all are registered first."""
     outcomes = run(
         [replace(task, job=_job(bones.register_bones)) for task in tasks], progress.part(0, 0.15, "Registering")
@@ -170,25 +167,26 @@ def _cross_validated(
             o if isinstance(o, Failure) else Failure("Too few other subjects are left to train on.") for o in outcomes
         ]
     digest = model_key_of([subject.digest for subject in prepared.subjects])
+    found = _trained_and_tested([tasks[n] for n in pairs], folder / "prepared", digest, run, progress.part(0.2, 1))
+    for n, outcome in zip(pairs, found, strict=True):
+        outcomes[n] = outcome
+    return outcomes
+
+
+def _trained_and_tested(tasks: list[Task], prepared: Path, digest: str, run: _Run, progress: Progress) -> list[Outcome]:
+    """The tasks are in the prepared set's order."""
     from synct_gui.learning.training import splits
 
-    members = [
-        [list(pairs)[index] for index in split.test]
-        for split in splits(len(pairs), bones.fold_options(tasks[0].settings))
-    ]
-    trainings = [
-        replace(tasks[first], job=_job(bones.train_fold), fold=Fold(folder / "prepared", index, digest))
-        for index, (first, *_) in enumerate(members)
-    ]
+    left_out = [split.test for split in splits(len(tasks), bones.fold_options(tasks[0].settings))]
+    folds = [Fold(prepared, index, digest) for index in range(len(left_out))]
+    trainings = [replace(tasks[left_out[fold.index][0]], job=_job(bones.train_fold), fold=fold) for fold in folds]
+    outcomes: dict[int, Outcome] = {}
     tested = {}
-    for training, left_out, found in zip(trainings, members, run(trainings, progress.part(0.2, 0.85)), strict=True):
-        assert training.fold
-        for n in left_out:
+    for fold, training, found in zip(folds, trainings, run(trainings, progress.part(0, 0.8)), strict=True):
+        for n in left_out[fold.index]:
             if isinstance(found, Failure):
                 outcomes[n] = found
             else:
-                model = training.steps.folder / found["files"]["model"]
-                tested[n] = replace(tasks[n], fold=replace(training.fold, model=model))
-    for n, outcome in zip(tested, run(list(tested.values()), progress.part(0.85, 1)), strict=True):
-        outcomes[n] = outcome
-    return outcomes
+                tested[n] = replace(tasks[n], fold=replace(fold, model=training.steps.folder / found["files"]["model"]))
+    outcomes |= zip(tested, run(list(tested.values()), progress.part(0.8, 1)), strict=True)
+    return [outcomes[n] for n in range(len(tasks))]

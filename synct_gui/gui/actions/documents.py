@@ -157,7 +157,7 @@ class Documents(QObject):
         self._open_again = lambda chosen: self.open_images({role: chosen(path) for role, path in images.items()})
         if (
             self._workspace.is_open
-            and self._workspace.case.is_head
+            and (self._workspace.case.is_head or list(images) == ["ct"])
             and not self._is_sample
             and not any(getattr(self._inputs, role) for role in images)
         ):
