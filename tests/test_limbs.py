@@ -120,6 +120,8 @@ def test_the_limbs_model_takes_any_scale_and_crop_and_two_legs():
     """The model has seen this thigh, so this shows no accuracy."""
     mr = read_scan(THIGH / "mr.nii.gz").volume
     whole = make_sct([Scan(mr)], "limbs")[0].volume
+    bone_by_slice = np.count_nonzero(whole.data >= 150, axis=(0, 1))
+    assert bone_by_slice[:9].max() < 1.5 * bone_by_slice[15]  # the scan's end draws no false bone
     part = mr.cropped((slice(30, 130), slice(20, 150), slice(10, 40)))
     far_apart = np.concatenate([mr.data, np.zeros_like(mr.data[:30]), 0.9 * mr.data[::-1]])
     for changed in (part.with_data(37.5 * part.data), Volume(far_apart, mr.world_from_voxel)):

@@ -25,7 +25,11 @@ class Quantity:
         if value is None:
             return "–"
         shown = value * self.scale
-        return f"{shown:{sign}.1e}" if abs(shown) >= 1e6 else f"{shown:{sign}z.{self.digits * (abs(shown) < 1e3)}f}"
+        return (
+            f"{shown:{sign}.1e}".replace("e+0", "e").replace("e+", "e")
+            if abs(shown) >= 1e6
+            else f"{shown:{sign}z.{self.digits * (abs(shown) < 1e3)}f}"
+        )
 
 
 def _pressure(name: str) -> Quantity:

@@ -22,7 +22,7 @@ from synct_gui.sct.vault import with_vault_read_again
 from synct_gui.sct.weights import load_network
 from synct_gui.sct.windows import window_boxes
 
-_TIMING_SIDE = 96
+_TIMING_SIDE, _MIRRORED_VOXELS = 96, 6
 _LIKELY_BONE = 0.45
 
 
@@ -38,13 +38,17 @@ def predict(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The prediction and its spread, for an image of shape (channels, x, y, z)."""
     device = _device()
+    # A limb goes on beyond the scan. Air there would draw false bone in the end slices.
+    margin = _MIRRORED_VOXELS * (recipe.network == "folded-unet" and recipe.anatomy != "head")
+    image = np.pad(image, [(0, 0), *[(margin, margin)] * 3], "symmetric") if margin else image
     network, x = load_network(model, recipe).to(device), torch.from_numpy(image).to(device)
     mean, spread = (
         mirrored_passes(network, x, progress, recipe.bone_from_hu)
         if isinstance(network, UNet)
         else sliding_window(network, x, occupied, recipe, progress)
     )
-    return mean.contiguous().cpu().numpy(), spread.contiguous().cpu().numpy()
+    box = tuple(slice(margin, n - margin) for n in mean.shape)
+    return mean[box].contiguous().cpu().numpy(), spread[box].contiguous().cpu().numpy()
 
 
 @torch.inference_mode()
