@@ -5,14 +5,15 @@ from scipy import ndimage
 
 from synct_gui.core import morphology
 from synct_gui.core.errors import InputError
-from synct_gui.core.hounsfield import AIR_BELOW_HU, AIR_HU, CANCELLOUS_HU, HU_RANGE
-from synct_gui.core.sampling import coarsened, resample_mask
+from synct_gui.core.hounsfield import AIR_BELOW_HU, AIR_HU, BONE_HU, CANCELLOUS_HU, HU_RANGE
+from synct_gui.core.sampling import coarsened, resample, resample_mask
 from synct_gui.core.volume import Volume
 from synct_gui.imaging.masks import Anatomy
 
 SPACING_MM = 1.5
 _SMALLEST_BONE_MM3 = 2000.0
-_WIDEST_MARROW_MM, _DEEPEST_MM = 28.0, 90.0
+_WIDEST_MARROW_MM = 28.0
+_SHALLOWEST_MM, _DEEPEST_MM = 10.0, 90.0
 
 
 def body_mask(rough_ct: Volume) -> np.ndarray:
@@ -58,12 +59,13 @@ def find_body_anatomy(ct: Volume, bones: Volume | None = None) -> Anatomy:
 
 
 def shallow_bone_mm(anatomy: Anatomy) -> np.ndarray:
-    """A point on a bone's surface that faces the skin, and is far from the scan's edges. With no bone, the middle."""
+    """A point on a cortex that faces the skin, and is far from the scan's edges. With no bone, the middle."""
     body, grid = anatomy.body.data, anatomy.body.grid
-    dense = pieces(anatomy.skull.data, SPACING_MM**3)
+    dense = pieces(anatomy.skull.data & (resample(anatomy.hu, grid).data >= BONE_HU), SPACING_MM**3)
     if not dense:
         return anatomy.cavity_centre_mm
-    voxels = np.argwhere(np.logical_or.reduce(dense))
+    solid = filled_bone(np.logical_or.reduce(dense))
+    voxels = np.argwhere(solid & ~morphology.eroded(solid, SPACING_MM, SPACING_MM))
     depth_mm = morphology.distance_to(~body, SPACING_MM, _DEEPEST_MM)[tuple(voxels.T)]
     off_middle_mm = SPACING_MM * np.linalg.norm(voxels - np.divide(body.shape, 2), axis=1)
-    return grid.to_world(voxels[(depth_mm + 0.8 * off_middle_mm).argmin()])
+    return grid.to_world(voxels[(depth_mm + 0.8 * off_middle_mm + _DEEPEST_MM * (depth_mm < _SHALLOWEST_MM)).argmin()])

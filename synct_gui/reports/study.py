@@ -209,7 +209,8 @@ class _Writer:
                 (f"{row['case']}. {row['subject']}", row["lesion_type"], *(_number(row[m]) for m in IMAGE_MEASURES))
                 for row in rows.astype(dict.fromkeys(IMAGE_MEASURES, float)).to_dict("records")
             ]
-            for kind, group in (*rows.groupby("lesion_type"), ("all", rows)):
+            by_type = rows.groupby("lesion_type") if rows["lesion_type"].nunique() > 1 else ()
+            for kind, group in (*by_type, ("all", rows)):
                 _, count, *means = _image_means("", group)
                 lines.append((f"Mean of {count}", str(kind), *means))
             blocks.append(

@@ -22,7 +22,7 @@ from synct_gui.sct.vault import with_vault_read_again
 from synct_gui.sct.weights import load_network
 from synct_gui.sct.windows import window_boxes
 
-_TIMING_SIDE, _MIRRORED_VOXELS = 96, 6
+_TIMING_SIDE, _CONTINUED_VOXELS = 96, 6
 _LIKELY_BONE = 0.45
 
 
@@ -39,8 +39,8 @@ def predict(
     """The prediction and its spread, for an image of shape (channels, x, y, z)."""
     device = _device()
     # A limb goes on beyond the scan. Air there would draw false bone in the end slices.
-    margin = _MIRRORED_VOXELS * (recipe.network == "folded-unet" and recipe.anatomy != "head")
-    image = np.pad(image, [(0, 0), *[(margin, margin)] * 3], "symmetric") if margin else image
+    margin = _CONTINUED_VOXELS * (recipe.network == "folded-unet" and recipe.anatomy != "head")
+    image = np.pad(image, [(0, 0), *[(margin, margin)] * 3], "edge") if margin else image
     network, x = load_network(model, recipe).to(device), torch.from_numpy(image).to(device)
     mean, spread = (
         mirrored_passes(network, x, progress, recipe.bone_from_hu)
