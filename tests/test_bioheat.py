@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from synct_gui.core.errors import Cancelled, InputError
 from synct_gui.core.progress import Progress
 from synct_gui.thermal.bioheat import Bioheat, Conductor
+from synct_gui.thermal.deposition import AIR, HELD
 from synct_gui.thermal.heating import conductors
 from synct_gui.thermal.protocol import Protocol
 from tests.plain_bioheat import plain_bioheat
@@ -80,15 +81,15 @@ def test_held_water_cools_perfused_tissue_exponentially():
 @given(st.integers(0, 1000))
 def test_mixed_tissues_conserve_energy_and_equal_plain_numpy(seed):
     random, known = np.random.default_rng(seed), conductors(Protocol(perfusion=False))
-    labels = random.choice([0, 1, 2, 3, 5], (9, 10, 11)).astype(np.uint8)
-    heat = np.pad(random.uniform(0, HEAT, (7, 8, 9)), 1) * (labels < 4)
+    labels = random.choice([*range(HELD), AIR], (9, 10, 11)).astype(np.uint8)
+    heat = np.pad(random.uniform(0, HEAT, (7, 8, 9)), 1) * (labels < HELD)
     solver, phases = Bioheat(labels, known, 0.6), [(20, 0.5), (10, 0)]
     course = solver.run(heat, phases, 37.0)
-    capacity = np.array([conductor.capacity_j_m3_k for conductor in known[:4]] + [0, 0])[labels]
+    capacity = np.array([conductor.capacity_j_m3_k for conductor in known[:HELD]] + [0, 0])[labels]
     assert np.sum(capacity * course.last_rise_c) == pytest.approx(10 * heat.sum(), rel=1e-5)
     peak, dose = plain_bioheat(labels, known, 0.6, heat, [step[:2] for step in solver.steps(phases)])
     np.testing.assert_allclose(course.peak_rise_c, peak, rtol=0.005)
-    np.testing.assert_allclose(course.cem43[labels < 4], dose[labels < 4], rtol=0.02)
+    np.testing.assert_allclose(course.cem43[labels < HELD], dose[labels < HELD], rtol=0.02)
 
 
 def test_heating_can_be_cancelled():
