@@ -54,9 +54,9 @@ def head_image(scans: Sequence[Scan], named: Contrast | None = None) -> HeadImag
         return HeadImage(uniform, body_outline(uniform), Contrast.MP2RAGE)
     outline = body_outline(first.volume)
     require_skull(first, outline)
-    if not named:
-        require_head(first, outline)
     possible = (named,) if named else possible_contrasts(first.volume, outline)
+    if not named and not any(each.shows_bone for each in possible):  # a short echo's skull is not dark
+        require_head(first, outline)
     if not possible:
         raise NeedsContrast(
             f"{first.name}: this looks like a T2, a FLAIR or a proton-density scan, for which there is no model. Use a "
