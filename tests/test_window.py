@@ -185,7 +185,7 @@ def test_a_cancelled_job_or_a_bad_file_loses_nothing(window, qtbot, settle, answ
     assert window.workspace.case is case and shown(window) == before
 
 
-def test_closing_during_inference_leaves_nothing_running(new_window, files, qtbot):
+def test_closing_during_inference_leaves_nothing_running(new_window, files, qtbot, afresh):
     window, before = new_window(), len(psutil.Process().children())
     dropped = QMimeData()
     dropped.setUrls([QUrl.fromLocalFile(files["mr"])])
