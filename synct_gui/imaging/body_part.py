@@ -62,7 +62,8 @@ def require_head(scan: Scan, outline: Volume) -> None:
 def require_body_t1(scan: Scan, outline: Volume) -> None:
     if is_head(scan.volume, outline):
         raise InputError(
-            f"{scan.name}: this looks like a head, and the model is for limbs and the pelvis. Name no model."
+            f"{scan.name}: this looks like a head, or else is fat-suppressed. The model is for a plain T1 of a limb or "
+            "a pelvis. For a head, name no model."
         )
     if (contrast := fat_over_muscle(scan.volume, outline)) is not None and contrast < _DIMMEST_FAT:
         raise InputError(
