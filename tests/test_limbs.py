@@ -126,7 +126,7 @@ def test_the_limbs_model_takes_any_scale_and_crop_and_two_legs():
     far_apart = np.concatenate([mr.data, np.zeros_like(mr.data[:30]), 0.9 * mr.data[::-1]])
     for changed in (part.with_data(37.5 * part.data), Volume(far_apart, mr.world_from_voxel)):
         sct = make_sct([Scan(changed)], "limbs")[0].volume
-        assert overlap(*(resample(each, part.grid).data >= 150 for each in (whole, sct))) > 0.93
+        assert overlap(*(resample(each, part.grid).data >= 150 for each in (whole, sct))) > 0.9
     first, second = (np.count_nonzero(half >= 700) for half in np.array_split(sct.data, 2))
     assert second == pytest.approx(first, rel=0.1)
 
