@@ -27,7 +27,9 @@ def synct(*arguments, code=None):
 
     `code` is a folder with another copy of the package, in which the command then runs.
     """
-    elsewhere = {"cwd": code, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": ""}} if code else {}
+    # Without the path, its child processes would import the installed package.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPATH": str(code)}
+    elsewhere = {"cwd": code, "env": environment} if code else {}
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as log:
         process = psutil.Popen(
