@@ -37,7 +37,7 @@ class SolveSettings(Settings):
     @property
     def treatment_of_air(self) -> str:
         flooded = self.air_as_water or self.solver is SolverName.KWAVE
-        return "Air in the sinuses is simulated as water." if flooded else "Air in the sinuses reflects all sound."
+        return "Enclosed air is simulated as water." if flooded else "Enclosed air reflects all sound."
 
 
 NO_SHEAR = "Shear waves are not modelled. Where the beam meets bone obliquely, they add heat that is missing here."

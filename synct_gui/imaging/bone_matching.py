@@ -28,6 +28,12 @@ _UNDER_CORTEX_MM, _AROUND_BONE_MM = 2.5, 7.0
 _TRIAL_ML, _CELL_ML = 45.0, 12.0
 _MOST_TRIALS, _JOINT_GAIN = 20, 0.4
 """A further rigid motion is taken if it adds this much likeness, summed over the cells that prefer it."""
+
+
+class Unmatched(InputError):
+    """A cohort goes on without this pair."""
+
+
 _MOST_MOTIONS, _WIDEST_JOINT_TURN_DEG, _FARTHEST_JOINT_SHIFT_MM = 5, 35.0, 25.0
 _BLURS_MM = (4.0, 2.0, 0.0)
 _SEARCH_POINTS, _FIT_POINTS, _FINALISTS = 1200, 8000, 5
@@ -157,7 +163,7 @@ def match_bones(ct: Volume, mr: Volume, progress: Progress) -> list[Match]:
     shown = solid & resample_mask(matcher.scanned.moved(np.linalg.inv(whole)), rough.grid).data
     pieces = skeleton.pieces(morphology.dilated(shown, _SPACING_MM, 6.0) & solid, _SPACING_MM**3)
     if not pieces:
-        raise InputError("none of the CT's bones is in the MR. Do they show the same part of one person?")
+        raise Unmatched("none of the CT's bones is in the MR. Do they show the same part of one person?")
 
     lumps = _lumps(pieces, _TRIAL_ML)
     tried = [np.logical_or.reduce(pieces), *(lumps == n for n in range(1, lumps.max() + 1))]

@@ -13,7 +13,7 @@ from synct_gui.core.sampling import NEAREST, coarsened, mask_at, resample, resam
 from synct_gui.core.volume import Grid, Volume
 from synct_gui.imaging import bones as skeleton
 from synct_gui.imaging.blending import blended
-from synct_gui.imaging.bone_matching import match_bones
+from synct_gui.imaging.bone_matching import Unmatched, match_bones
 from synct_gui.imaging.icp import Fit, Target, surface_points, turned
 from synct_gui.imaging.mr_masks import scanned_part
 from synct_gui.imaging.registration import register_deformable
@@ -25,10 +25,6 @@ _FIELD_MM = 3.0
 _UNDER_SKIN_MM, _RINGING_MM = 4.0, 6.5
 _RIGID_AROUND_MM, _FREE_FROM_MM, _FURTHEST_MM = 3.0, 15.0, 150.0
 _JOINT_TURNS = [np.radians(40) * np.array(steps) for steps in product((0, -1, 1), repeat=3)]
-
-
-class Unmatched(InputError):
-    pass
 
 
 @dataclass(frozen=True, eq=False)

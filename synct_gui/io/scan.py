@@ -20,7 +20,7 @@ _BYTES_PER_VOXEL_TO_READ = 10
 
 # Keys of what SynCT notes in the images that it writes.
 MODEL_NOTE, SLICE_NOTE, SIMULATED_NOTE, BODY_NOTE = "model", "mr_slice_mm", "simulated", "body"
-MODEL_DIGEST_NOTE, ACCURACY_NOTE = "model_sha256", "model_accuracy"
+MODEL_DIGEST_NOTE, ACCURACY_NOTE, CREDIT_NOTE = "model_sha256", "model_accuracy", "model_credit"
 CONTRAST_NOTE, MARGINS_NOTE, MENDED_NOTE = "contrast", "margins", "painted_mm3"
 
 

@@ -14,10 +14,11 @@ from synct_gui.core.hounsfield import AIR_BELOW_HU, AIR_HU, HU_RANGE
 from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import CUBIC, coverage, resample, resample_mask
 from synct_gui.core.volume import Volume, bounding_box
+from synct_gui.imaging.bone_matching import Unmatched
 from synct_gui.imaging.matching import VaultSample
 from synct_gui.imaging.modality import read_mr, read_real_ct
 from synct_gui.imaging.mr_masks import body_outline
-from synct_gui.imaging.posture import Unmatched, shown_by_both
+from synct_gui.imaging.posture import shown_by_both
 from synct_gui.imaging.registration import register_rigid
 from synct_gui.io.reading import address_digest
 from synct_gui.io.scan import SIMULATED_NOTE

@@ -187,7 +187,9 @@ def solve_notes(rays: RayResult) -> list[str]:
     notes = list(rays.notes)
     if rays.plan.transducer.is_array and (count := rays.driven_but_inactive.sum()):
         notes.append(f"Inactive elements that are driven too: {count}.")
-    notes.append(rays.plan.solve.treatment_of_air if rays.case.is_head else NO_SHEAR)
+    notes.append(rays.plan.solve.treatment_of_air)
+    if not rays.case.is_head:
+        notes.append(NO_SHEAR)
     if rays.plan.pose.aims_off_target:
         aim = describe_point(rays.plan.pose.aim_mm)
         notes.append(

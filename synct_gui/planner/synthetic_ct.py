@@ -21,6 +21,7 @@ from synct_gui.io.scan import (
     ACCURACY_NOTE,
     BODY_NOTE,
     CONTRAST_NOTE,
+    CREDIT_NOTE,
     MARGINS_NOTE,
     MODEL_DIGEST_NOTE,
     MODEL_NOTE,
@@ -61,6 +62,7 @@ def make_sct(
         MODEL_NOTE: card.label,
         MODEL_DIGEST_NOTE: file_digest(path),
         ACCURACY_NOTE: card.accuracy,
+        CREDIT_NOTE: card.credit,
         MARGINS_NOTE: margins and margins.model_dump(),
         SLICE_NOTE: slice_mm,
         SIMULATED_NOTE: bool(first.notes.get(SIMULATED_NOTE)),
@@ -77,7 +79,8 @@ def make_sct(
             elif notes[MODEL_DIGEST_NOTE] == file_digest(model_path()):
                 synthetic, margins = short_echo_ct(head.volume, head.outline, head.contrast), None
                 line = f"the published {head.contrast.label} line, with no network"
-                notes |= {MODEL_NOTE: line, MODEL_DIGEST_NOTE: None, ACCURACY_NOTE: {}, MARGINS_NOTE: None}
+                notes |= {MODEL_NOTE: line, MODEL_DIGEST_NOTE: None, MARGINS_NOTE: None}
+                notes |= {ACCURACY_NOTE: {}, CREDIT_NOTE: ""}
             else:
                 raise InputError(
                     f"{first.name}: this is a {head.contrast.label}, and {path} takes a T1. Name no model."
@@ -108,6 +111,8 @@ def _as_trained(
 def describe_sct(sct: Scan) -> list[str]:
     """What its user should know: the model, and for a head, any reason to doubt the skull."""
     notes = [f"Model: {sct.notes[MODEL_NOTE]}."]
+    if credit := sct.notes.get(CREDIT_NOTE):
+        notes.append(f"Its data: {credit}")
     if CONTRAST_NOTE in sct.notes:
         notes.insert(0, f"Contrast: {Contrast(sct.notes[CONTRAST_NOTE]).label}.")
     if sct.notes[BODY_NOTE]:

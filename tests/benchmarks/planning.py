@@ -11,13 +11,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from synct_gui.core import transforms
 from synct_gui.core.sampling import resample
 from synct_gui.core.volume import Grid
 from synct_gui.gui.application import create_window, wait_until
+from synct_gui.gui.panels.profiles import FocusProfiles
 from synct_gui.io.nifti import write_nifti
 from synct_gui.io.reading import read_scan
 from synct_gui.io.scan import Scan
@@ -32,6 +34,7 @@ from synct_gui.transducers.pose import Pose
 from tests import ray_oracle
 from tests.benchmarks.measure import median_seconds, run_named
 from tests.realdata import CT, LEFT_VIM, T1
+from tests.windows import LEFT
 
 PLAN = Plan(pose=Pose(target_mm=LEFT_VIM))
 
@@ -152,11 +155,14 @@ def views():
     print(f"a 3D frame with the scalp and housing: {1e3 * median_seconds(shown.viewport.plotter.render, 9):.0f} ms")
     shown.viewport.plotter.suppress_rendering = True
     entry_mm = workspace.plan.placement.exit_mm
+    axial, profiles = shown.slices.views["Axial"], shown.findChild(FocusProfiles)
     changes = {
         "overlay opacity": lambda odd: display.set(overlay_opacity_percent=60 + odd),
         "overlay threshold": lambda odd: display.set(overlay_from_percent=20 + odd),
         "maximise and back": lambda odd: display.set(maximised="Coronal" * odd),
         "2 x 2 and back": lambda odd: display.set(maximised="", two_by_two=bool(odd)),
+        "ruler": lambda odd: QTest.mouseClick(axial, LEFT, Qt.KeyboardModifier.ShiftModifier, QPoint(50 + odd, 50)),
+        "profile": lambda odd: profiles.line.activated.emit(odd),
         "drag on the scalp": lambda odd: workspace.place_on_scalp(entry_mm + (3 * odd, 0, 0)),
     }
     for name, change in changes.items():

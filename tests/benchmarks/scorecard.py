@@ -14,6 +14,8 @@ from scipy.spatial.transform import Rotation
 from synct_gui.acoustics.simulation import make_solver
 from synct_gui.comparison.images import ImagePair, overlap
 from synct_gui.core import morphology
+from synct_gui.core.cache import ArrayCache
+from synct_gui.core.files import cache_folder
 from synct_gui.core.hounsfield import AIR_BELOW_HU, BONE_HU
 from synct_gui.core.progress import SILENT
 from synct_gui.core.sampling import resample, resample_mask, values_at
@@ -24,12 +26,13 @@ from synct_gui.plan.case import RCT, SCT, Head
 from synct_gui.plan.targets import Plan
 from synct_gui.planner.cases import find_skull
 from synct_gui.planner.measuring import measure
+from synct_gui.planner.placing import rank_placements
 from synct_gui.planner.simulating import problem_of
 from synct_gui.planner.synthetic_ct import make_sct
 from synct_gui.reports.summaries import ray_summary
 from synct_gui.transducers.catalogue import load_transducer
 from tests.benchmarks.scorecard_cases import KEPT_SKULLS, LIVING_T1S, TUNING_SKULLS, degraded, kept, simulated_heads
-from tests.realdata import CT, DATA, LEFT_VIM, T1
+from tests.realdata import BOWL_TARGET, CT, DATA, LEFT_VIM, T1
 
 VAULT_MM = 90
 BOWL_TILTS_DEG = ((0, 0), (40, 0), (-40, 0), (0, 45), (0, -45))
@@ -43,6 +46,14 @@ def delivered_percent(name, case, plan):
     """The sCT's time-reversal phases through the true skull, against that skull's own."""
     true = kept(f"{name}-transfers", lambda: transfers(case.skulls[RCT], plan))
     return 100 * abs(np.exp(-1j * np.angle(transfers(case.skulls[SCT], plan))) @ true) / np.abs(true).sum()
+
+
+def bowl_excess_percent(case):
+    """How much more a 64 mm bowl gets to the target through the sCT, at the placements that reach half of the best."""
+    plan = Plan(transducer=load_transducer("bowl-64", 400), pose={"target_mm": BOWL_TARGET}, solve={"grid": "draft"})
+    found = rank_placements(case, plan, ArrayCache(cache_folder() / "scorecard")).target_pressure_pa
+    strong = found[RCT] > found[RCT].max() / 2
+    return 100 * (np.mean(found[SCT][strong] / found[RCT][strong]) - 1)
 
 
 def image_scores(case):
@@ -125,6 +136,8 @@ def scores(name, real, mr, world_from_mr, target_mm, model, sound):
     case = Head({RCT: real, SCT: find_skull(*make_sct([mr], model)).moved(world_from_mr)}, mr, world_from_mr)
     plan = Plan(pose={"target_mm": target_mm}, solve={"grid": "draft"})
     row = image_scores(case) | ray_scores(case, plan) | (realigned_scores(case) if name == "real-pair" else {})
+    if sound and name == "real-pair":
+        row["bowl_excess_percent"] = bowl_excess_percent(case)
     return row | ({"delivered_percent": delivered_percent(name, case, plan)} if sound else {})
 
 

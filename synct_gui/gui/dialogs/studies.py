@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QTableWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QSpinBox, QTableWidget, QVBoxLayout, QWidget
 
 from synct_gui import api
 from synct_gui.core.errors import InputError
@@ -41,6 +41,9 @@ class StudyDialog(FormDialog):
         self.contrast = Choice(_CONTRASTS, lambda _: None)
         self.form.addRow("MR contrast", self.contrast)
         self.form.addRow("Stages", self.stage)
+        self.folds = QSpinBox(minimum=1, maximum=100, specialValueText="No", suffix=" folds")
+        self.folds.setToolTip("For limbs: train a model on the other folds' subjects, and test it on each fold.")
+        self.form.addRow("Cross-validate", self.folds)
         self.form.addRow("Dask scheduler", self.scheduler)
         self.form.addRow(self.aligned)
 
@@ -56,6 +59,7 @@ class StudyDialog(FormDialog):
             "stage": list(_STAGES)[self.stage.currentIndex()],
             "contrast": list(_CONTRASTS)[self.contrast.currentIndex()],
             "aligned": self.aligned.isChecked(),
+            "folds": self.folds.value() if self.folds.value() > 1 else None,
             "scheduler": self.scheduler.text().strip() or None,
         }
         on_done = self._on_done

@@ -51,5 +51,8 @@ class FocusProfiles(QWidget):
             for kind, field in result.skulls.items():
                 level_mm = peaks_mm[kind] - ((peaks_mm[kind] - pose.target_mm) @ direction) * direction
                 pressure_pa = values_at(field.amplitude_pa, level_mm + offsets_mm[:, None] * direction)
-                series.append(Series(SKULL_NAMES[kind], SKULL_COLOURS[kind], offsets_mm, pressure_pa / 1e3, [100]))
+                # Beyond the solved box the pressure is unknown, and not zero.
+                solved = np.flatnonzero(pressure_pa)[2:-2]
+                line = offsets_mm[solved], pressure_pa[solved] / 1e3, np.flatnonzero(solved == 100).tolist()
+                series.append(Series(SKULL_NAMES[kind], SKULL_COLOURS[kind], *line))
         self.chart.show_series(series)

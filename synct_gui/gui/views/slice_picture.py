@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from matplotlib import colormaps
@@ -16,6 +17,8 @@ from synct_gui.reports import styles
 
 DIFFERENCE_HU, UNCERTAINTY_HU = 1000.0, 1500.0
 _CHECKER_MM = 24.0
+_KEPT_CUTS = 10  # five views, coarse and sharp
+_CUTS: WeakKeyDictionary[Volume, dict[tuple, np.ndarray]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,15 @@ def skull_of_layer(case: Case, layer: str) -> str:
     return SCT if SCT in case.skulls and (RCT not in case.skulls or layer in (SCT, "fused", "uncertainty")) else RCT
 
 
+def _cut(volume: Volume, pixels: Grid, outside: float = 0.0) -> np.ndarray:
+    """A change of colours samples nothing again."""
+    kept, key = _CUTS.setdefault(volume, {}), (pixels.shape, pixels.world_from_voxel.tobytes(), outside)
+    kept[key] = found = kept.pop(key) if key in kept else cut(volume, pixels, outside)
+    if len(kept) > _KEPT_CUTS:
+        del kept[next(iter(kept))]
+    return found
+
+
 @cache
 def _table(colormap: str) -> np.ndarray:
     return (255 * colormaps[colormap](np.arange(256))[:, :3]).astype(np.float32)
@@ -73,14 +85,14 @@ def _anatomy(
     def mr() -> np.ndarray:
         if not case.mr_in_world:
             return _coloured(hu[SCT], *options.ct_window)
-        return _coloured(cut(case.mr_in_world, pixels) / case.mr_white_level, *options.mr_window)
+        return _coloured(_cut(case.mr_in_world, pixels) / case.mr_white_level, *options.mr_window)
 
     if layer in hu:
         return _coloured(hu[layer], *options.ct_window)
     if layer == "difference":
         return _coloured(hu[SCT] - hu[RCT], -DIFFERENCE_HU, DIFFERENCE_HU, styles.DIFFERENCE_COLOURS)
     if layer == "uncertainty" and (uncertainty := case.skulls[SCT].uncertainty_hu):
-        return _coloured(cut(uncertainty, pixels), 0, UNCERTAINTY_HU, "magma")
+        return _coloured(_cut(uncertainty, pixels), 0, UNCERTAINTY_HU, "magma")
     picture = mr()
     if layer == "fused":
         _blend(
@@ -108,11 +120,11 @@ def compose(
     case: Case, layer: str, options: Options, pixels: Grid, overlay: Overlay | None, region: Volume | None = None
 ) -> np.ndarray:
     """RGB bytes."""
-    hu = {kind: cut(skull.anatomy.hu, pixels, AIR_HU) for kind, skull in case.skulls.items()}
+    hu = {kind: _cut(skull.anatomy.hu, pixels, AIR_HU) for kind, skull in case.skulls.items()}
     # Under a field, copper would read as pressure or heat.
     picture = _anatomy(case, layer, options, pixels, hu, "GnBu_r" if overlay else "copper")
     if overlay:
-        values = cut(overlay.field, pixels)
+        values = _cut(overlay.field, pixels)
         strength = (0.35 if overlay.faded else 1.0) * options.overlay_opacity_percent / 100
         if overlay.log_from:
             values = (
@@ -121,7 +133,7 @@ def compose(
                 / np.log(overlay.full_scale / overlay.log_from)
             )
         if overlay.minus:
-            other = cut(overlay.minus, pixels)
+            other = _cut(overlay.minus, pixels)
             values = (values - other) * ((values > 0) & (other > 0))
             colours = _coloured(values, -overlay.full_scale, overlay.full_scale, styles.DIFFERENCE_COLOURS)
         else:
@@ -135,7 +147,7 @@ def compose(
             if kind != layer:
                 _outline(picture, values >= options.threshold_hu, styles.SKULL_COLOURS[kind])
     if region:
-        _outline(picture, cut(region, pixels) >= 0.5, styles.REGION)
+        _outline(picture, _cut(region, pixels) >= 0.5, styles.REGION)
     if case.lesion_in_world:
-        _outline(picture, cut(case.lesion_in_world, pixels) >= 0.5, styles.LESION)
+        _outline(picture, _cut(case.lesion_in_world, pixels) >= 0.5, styles.LESION)
     return picture.astype(np.uint8)
