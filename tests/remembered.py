@@ -1,9 +1,13 @@
-"""Many tests need the same sCT or registration. Each is made once in a run, by whichever worker asks first."""
+"""Many tests need the same sCT or registration. Each is made once in a run, by whichever worker asks first.
+
+That work, and a study's subjects, stay in the worker's process, since a child takes seconds to import torch or ANTs.
+"""
 
 import hashlib
 import os
 import pickle
 from contextlib import nullcontext
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +16,8 @@ import pytest
 from synct_gui.core.child import run_in_child, started_early
 from synct_gui.core.files import atomic_path, file_digest
 from synct_gui.core.volume import Volume
+from synct_gui.imaging.registration import _REPEATABLE
+from synct_gui.study import scheduling
 
 
 def _identity(value):
@@ -27,6 +33,11 @@ def _identity(value):
     return repr(value)
 
 
+def _run_here(function, *arguments, progress, environment=None):
+    module, name = function.split(":")
+    return getattr(import_module(module), name)(*arguments, progress)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _remembering(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
@@ -35,21 +46,26 @@ def _remembering(tmp_path_factory):
     def remembered(function, *arguments, progress, **options):
         path = folder / hashlib.sha256(repr(_identity([function, *arguments])).encode()).hexdigest()
         if not path.exists():
-            found = run_in_child(function, *arguments, progress=progress, **options)
+            found = _run_here(function, *arguments, progress=progress, **options)
             with atomic_path(path) as partial:
                 partial.write_bytes(pickle.dumps(found))
         return pickle.loads(path.read_bytes())
 
     with pytest.MonkeyPatch.context() as patch:
+        for name, value in _REPEATABLE.items():
+            patch.setenv(name, value)
         _run_children_with(remembered, patch)
+        patch.setattr(scheduling, "run_in_child", _run_here)
+        patch.setattr(scheduling, "_MOST_WORKERS", 1)
         patch.setattr("synct_gui.sct.synthesis.started_early", lambda *_: nullcontext())
         yield
 
 
 @pytest.fixture
 def afresh(monkeypatch):
-    """For a test of the work itself: that it repeats exactly, reports its progress, or can be cancelled."""
+    """In a child, for a test of the work itself: that it repeats exactly, or can be cancelled."""
     _run_children_with(run_in_child, monkeypatch)
+    monkeypatch.setattr(scheduling, "run_in_child", run_in_child)
     monkeypatch.setattr("synct_gui.sct.synthesis.started_early", started_early)
 
 

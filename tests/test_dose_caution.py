@@ -9,10 +9,11 @@ from scipy import integrate
 
 from synct_gui import api
 from synct_gui.acoustics.media.medium import material_properties
+from synct_gui.core import transforms
 from synct_gui.core.errors import InputError
 from synct_gui.core.files import catalogue
 from synct_gui.core.sampling import values_at
-from synct_gui.core.volume import Grid
+from synct_gui.core.volume import Grid, Volume
 from synct_gui.options.groups import PlanOptions
 from synct_gui.plan.case import RCT
 from synct_gui.plan.results import POSITION
@@ -191,3 +192,13 @@ def test_the_table_marks_what_is_above_its_level_and_gives_no_figure_for_boiling
 
     assert float(rise_in_bone(1e4)) < 2 < float(rise_in_bone(8e4).removeprefix("▲ "))
     assert rise_in_bone(8e4).startswith("▲") and rise_in_bone(2e6) == "▲ boils"
+
+
+@pytest.mark.parametrize(
+    ("acoustic_mm", "duration_s", "heat_mm"), [(0.5, 5, 0.5), (0.5, 80, 1), (0.6, 80, 1.05), (1.2, 5, 1.05)]
+)
+def test_a_coarser_field_is_never_heated_on_finer_cells(head, acoustic_mm, duration_s, heat_mm):
+    heat = Volume(np.ones((9, 9, 9), np.float32), transforms.affine(acoustic_mm, CENTRE))
+    found = [deposition.Deposition([heat], {})]
+    grid = heating.heat_grid(head.reference.anatomy.head, found, [Protocol(duration_s=duration_s)])
+    assert grid.spacing_mm == pytest.approx([heat_mm] * 3)

@@ -74,7 +74,7 @@ def small_arguments(name):
     return ["--recipe", name, *changes, "--aligned"]
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", sorted(SMALL.keys() - {"skull-autoencoder"}))  # the cGAN, less two losses
 @pytest.mark.long
 def test_each_recipe_learns_from_the_command_line(name, synct, tmp_path):
     """Narrow networks on small phantoms; tests/benchmarks/models.py does the same on simulated heads."""

@@ -96,6 +96,7 @@ def test_the_overlay_has_a_threshold_and_the_focus_a_profile(window, plan, settl
     field, view = window.workspace.current(FieldResult).skulls["sct"], window.slices.views["Axial"]
     (series,) = window.metrics.focus.chart.series
     assert 1e3 * series.y.max() == pytest.approx(field.focus.peak, rel=0.12)
+    assert series.y.min() > 0
     pixels = view.plane.pixels(CENTRE, 1.0, 60, 60)
     window.display.set(show_half_maximum=False, overlay_from_percent=100)
     bare = view._draw(pixels)

@@ -140,7 +140,7 @@ def _device(
     groups: dict[str, dict[str, object]] = {
         "Transducer and drive system": {
             "Transducer": f"{device.name}. {device.source}",
-            "Calibration": f"Serial number {tank.serial or 'not given'}, measured on {tank.date}" if tank else "None",
+            "Calibration": f"Serial number {tank.serial or 'not given'}, dated {tank.date}" if tank else "None",
             "Elements on": f"{plan.placement.switched_on.sum()} of {len(device.elements)}",
             "Aperture, focal length": f"{device.aperture_mm:.1f} mm, {device.focal_length_mm:g} mm",
             "Amplifier, matching and coupling": "Not modelled: add these to your protocol. The coupling is water.",
@@ -154,7 +154,8 @@ def _device(
             "Set by": "{0.label}, {1:g} {0.unit}".format(OPTIONS[plan.drive.level[0]], plan.drive.level[1]),
             "Surface pressure": f"{number(planning['source_pressure_pa'] / 1e3)} kPa",
             "Acoustic power in a pulse": f"{number(planning['acoustic_power_w'])} W",
-            "Steering, correction": f"{steering}; {plan.drive.correction}",
+            "Steering": steering,
+            "Phase correction": plan.drive.correction.capitalize(),
         },
         "Free-field values": {
             "Peak pressure amplitude": f"{number(planning['water_peak_pressure_pa'] / 1e3)} kPa, calculated",

@@ -16,7 +16,7 @@ from synct_gui.core.progress import Progress, describe_duration
 from synct_gui.core.volume import Volume
 from synct_gui.sct.card import ModelCard
 from synct_gui.sct.intensities import HU_PER_UNIT, from_hu, to_hu
-from synct_gui.sct.networks.unet import UNet
+from synct_gui.sct.networks.unet import FoldedUNet, UNet
 from synct_gui.sct.recipes import Recipe
 from synct_gui.sct.vault import with_vault_read_again
 from synct_gui.sct.weights import load_network
@@ -42,6 +42,8 @@ def predict(
     margin = _CONTINUED_VOXELS * (recipe.network == "folded-unet" and recipe.anatomy != "head")
     image = np.pad(image, [(0, 0), *[(margin, margin)] * 3], "edge") if margin else image
     network, x = load_network(model, recipe).to(device), torch.from_numpy(image).to(device)
+    if isinstance(network, FoldedUNet) and recipe.anatomy == "head":
+        network.air_margin = 0  # it learnt from patches, and a head comes with air around it
     mean, spread = (
         mirrored_passes(network, x, progress, recipe.bone_from_hu)
         if isinstance(network, UNet)

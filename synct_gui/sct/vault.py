@@ -72,7 +72,7 @@ def with_vault_read_again(
         wall_mm = chart.wall_mm(cavity, 0.3 * radius_mm, 1.6 * radius_mm, recipe.spacing_mm[1])
         sheet = chart.sheet(mr, wall_mm, slice_step_mm, recipe)
         read = chart.profiles(hu, wall_mm, recipe, 0.0).clip(0)
-        thickness = min(1.0, float(sheet[1].max()))
+        thickness = min(1.0, round(float(sheet[1].max()), 3))
         if thickness < 1:
             read = read + _SECOND_STAGE_SHARE * (1 - thickness) * (to_hu(network(sheet)).clip(0) - read)
         if thickness:

@@ -19,7 +19,7 @@ from synct_gui.thermal.deposition import COUPLING, HELD, Deposition, tissues_on
 from synct_gui.thermal.protocol import Protocol
 from synct_gui.tissue.thermal import TISSUES, thermal_properties
 
-_COARSEST_CELL_MM, _SLOW_CELL_MM = 1.05, 1.0
+_COARSEST_CELL_MM = 1.05
 _LONG_SONICATION_S = 30.0
 _BEYOND_HEAT_MM, _NEGLIGIBLE_SHARE = 14.0, 1e-3
 _STILL_WATER_MM = 6.0
@@ -102,8 +102,7 @@ def heat_grid(head: Volume, depositions: Sequence[Deposition], protocols: Sequen
     own = depositions[0].heat_w_m3[0].grid
     finest_mm = min(each.heat_w_m3[0].grid.spacing_mm[0] for each in depositions)
     is_slow = all(each.duration_s >= _LONG_SONICATION_S and each.has_fast_pulses for each in protocols)
-    cell_mm = max(finest_mm, min(2 * finest_mm, _SLOW_CELL_MM)) if is_slow else finest_mm
-    cell_mm /= math.ceil(cell_mm / _COARSEST_CELL_MM)
+    cell_mm = min(_COARSEST_CELL_MM, finest_mm * (2 if is_slow else 1))
     lattice = Grid((1, 1, 1), own.world_from_voxel @ transforms.affine(cell_mm / own.spacing_mm[0]))
     corners_mm = [own.to_world(np.array(own.shape) // 2)[None]]
     for each in depositions:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from PySide6.QtWidgets import QVBoxLayout, QWidget
+from scipy import ndimage
 
 from synct_gui.core.sampling import values_at
 from synct_gui.gui.state.workspace import Workspace
@@ -52,7 +53,7 @@ class FocusProfiles(QWidget):
                 level_mm = peaks_mm[kind] - ((peaks_mm[kind] - pose.target_mm) @ direction) * direction
                 pressure_pa = values_at(field.amplitude_pa, level_mm + offsets_mm[:, None] * direction)
                 # Beyond the solved box the pressure is unknown, and not zero.
-                solved = np.flatnonzero(pressure_pa)[2:-2]
+                solved = np.flatnonzero(ndimage.minimum_filter1d(pressure_pa, 5))
                 line = offsets_mm[solved], pressure_pa[solved] / 1e3, np.flatnonzero(solved == 100).tolist()
                 series.append(Series(SKULL_NAMES[kind], SKULL_COLOURS[kind], *line))
         self.chart.show_series(series)

@@ -12,7 +12,6 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from synct_gui.core.progress import Progress
 
 _BLOCK_REACH = 2
-_AIR_MARGIN = 8
 _SLAB_VALUES = 12_000_000
 
 
@@ -24,6 +23,9 @@ def _block(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class UNet(nn.Module):
+    air_margin = 8
+    """So many of its own voxels are put around a whole image."""
+
     def __init__(self, channels: int, widths: Sequence[int], outputs: int = 1) -> None:
         super().__init__()
         self.widths = widths
@@ -49,10 +51,8 @@ class UNet(nn.Module):
 
         Each block runs slab by slab with its own two-voxel halo. Tiling the whole network would need a halo of 100.
         """
-        multiple = 2 ** len(self.merge)
-        padding = [
-            side for n in image.shape[:0:-1] for side in (_AIR_MARGIN, _AIR_MARGIN + -(n + 2 * _AIR_MARGIN) % multiple)
-        ]
+        multiple, margin = 2 ** len(self.merge), self.air_margin
+        padding = [side for n in image.shape[:0:-1] for side in (margin, margin + -(n + 2 * margin) % multiple)]
         x = functional.pad(image, padding, value=-1.0)[None]
         work = [width**2 / 8**level for level, width in enumerate(self.widths)]
         shares = [*work, *work[-2::-1]]
@@ -78,7 +78,7 @@ class UNet(nn.Module):
 
             finish = Tensor.float if level else self._finish
             x = _by_slabs(joined, self.merge[level], finish, skip.shape[2:], voxels, next(stages))
-        a, b, c = (slice(_AIR_MARGIN, _AIR_MARGIN + n) for n in image.shape[1:])
+        a, b, c = (slice(margin, margin + n) for n in image.shape[1:])
         return x[0, :, a, b, c]
 
 
