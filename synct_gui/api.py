@@ -473,6 +473,7 @@ def train(
     simulated: bool = False,
     simulator_ct: Sequence[File] = (),
     simulator_labels: Sequence[File] = (),
+    simulator_t1: Sequence[File] = (),
     vault_steps: int = 0,
     recipe: str | None = None,
     recipe_changes: Mapping[str, Any] | None = None,
@@ -487,8 +488,8 @@ def train(
 
     if simulated == bool(data):
         raise InputError("Give either a folder or table of data, or --simulated.")
-    if data and (simulator_ct or simulator_labels or vault_steps):
-        raise InputError("--simulator-ct, --simulator-labels and --vault-steps need --simulated.")
+    if data and (simulator_ct or simulator_labels or simulator_t1 or vault_steps):
+        raise InputError("--simulator-ct, --simulator-labels, --simulator-t1 and --vault-steps need --simulated.")
     if start and not recipe:
         base = read_card(model_path(start)).recipe
     elif data and not recipe and Path(data, MANIFEST).is_file():
@@ -503,8 +504,8 @@ def train(
     progress = replace(progress, on_report=None) if training.rank() else progress
     if data:
         return training.train(Path(data), Path(out), settings, progress)
-    cts, label_maps = (list(map(Path, files)) for files in (simulator_ct, simulator_labels))
-    return training.train_on_simulator(Path(out), settings, cts, label_maps, vault_steps, progress)
+    cts, label_maps, t1s = (list(map(Path, files)) for files in (simulator_ct, simulator_labels, simulator_t1))
+    return training.train_on_simulator(Path(out), settings, cts, label_maps, t1s, vault_steps, progress)
 
 
 @_command

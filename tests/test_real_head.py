@@ -58,10 +58,10 @@ def test_both_corrections_raise_the_target_pressure(head):
 @pytest.mark.long
 def test_the_default_model_keeps_the_figures_of_its_card(head):
     found = image_scores(head) | ray_scores(head, Plan(pose=Pose(target_mm=LEFT_VIM)))
-    assert (found["mae_hu"], found["vault_mae_hu"]) == pytest.approx((405, 364), abs=5)
-    assert (found["vault_dice"], found["sdr_error"]) == pytest.approx((0.82, 0.12), abs=0.01)
-    assert found["thickness_mm_error"] == pytest.approx(0.30, abs=0.1)
-    assert found["overlap_percent"] == pytest.approx(90.6, abs=1)
+    assert (found["mae_hu"], found["vault_mae_hu"]) == pytest.approx((394, 347), abs=5)
+    assert (found["vault_dice"], found["sdr_error"]) == pytest.approx((0.83, 0.074), abs=0.01)
+    assert found["thickness_mm_error"] == pytest.approx(0.54, abs=0.1)
+    assert found["overlap_percent"] == pytest.approx(91.4, abs=1)
     assert found["sdr_held"] and found["thickness_mm_held"] and found["map_holds_percent"] >= 90
 
 

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,10 @@ from synct_gui.core.progress import Progress
 from synct_gui.learning import training
 from synct_gui.learning.cohort import read_cohort
 from synct_gui.sct.card import model_path, read_card
+from synct_gui.sct.intensities import to_hu
 from synct_gui.sct.recipes import RECIPES
 from synct_gui.sct.training.loop import is_best
+from synct_gui.sct.training.self_taught import SelfTaughtPatches, TaughtHead
 from tests import phantoms
 from tests.conftest import summary_in
 
@@ -209,9 +212,12 @@ def test_tables_and_flat_folders_name_what_is_missing(pairs, tmp_path):
 
 
 @pytest.mark.long
-def test_both_stages_train_on_the_simulator_into_one_model(synct, tmp_path):
+def test_both_stages_train_on_the_simulator_into_one_model(synct, files, tmp_path):
     ct = phantoms.save(phantoms.head_ct(phantoms.cube(70), radii=(55, 62, 58)), tmp_path / "ct.nii")
     short = ["--steps", 2, "--vault-steps", 2, "--validation-patches", 1, "--set=patch=[32,32,32]"]
+    thick = phantoms.save(phantoms.head_mr(phantoms.cube(cell_mm=(1, 1, 4))), tmp_path / "thick.nii")
+    assert "about 1 mm" in synct("train", "--simulated", "--simulator-t1", thick, "--out", tmp_path)[1]
+    short += ["--simulator-t1", files["mr"]]
     status, said = synct("train", "--simulated", "--simulator-ct", ct, "--from", "default", *short, "--out", tmp_path)
     assert status == 0, said
     card, trained, shipped = (
@@ -235,3 +241,13 @@ def test_a_cut_checkpoint_or_a_full_disk_gets_one_message(pairs, tmp_path, monke
     monkeypatch.setattr(Path, "write_bytes", lambda _, content: write_bytes(Path("/dev/full"), content))
     with pytest.raises(InputError, match=r"checkpoint\.pt: cannot be written \(No space"):
         training.train(pairs, tmp_path, options)
+
+
+def test_a_quarter_of_the_patches_are_of_the_real_t1_and_its_dark_tables_lie_on_the_bone():
+    mr, recipe = phantoms.head_mr().data, RECIPES["folded"].changed(patch=(24, 24, 24))
+    head = TaughtHead.of(mr / 380 - 1, phantoms.head_ct().data)
+    patches = SelfTaughtPatches([head], SimpleNamespace(patch=lambda _: None), recipe)
+    real = torch.stack([patch for n in range(120) if (patch := patches.patch((n,))) is not None])
+    assert 20 <= len(real) <= 40 and real.isfinite().all()
+    t1, hu = real[:, 0] + 1, to_hu(real[:, 1])
+    assert t1[hu > 1100].mean() < 0.6 * t1[hu.abs() < 50].mean()

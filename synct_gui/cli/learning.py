@@ -56,6 +56,10 @@ def train(
         list[Path] | None,
         typer.Option(help="A head's label map, whose brain the simulator uses too.", show_default=False),
     ] = None,
+    simulator_t1: Annotated[
+        list[Path] | None,
+        typer.Option(help="A real 1 mm T1, whose own sCT is learnt from degraded copies of it.", show_default=False),
+    ] = None,
     vault_steps: Annotated[int, typer.Option(min=0, help="Also train the vault's stage, for this many steps.")] = 0,
     recipe: RecipeName = None,
     changes: Changes = None,
@@ -92,6 +96,7 @@ def train(
             simulated=simulated,
             simulator_ct=simulator_ct or (),
             simulator_labels=simulator_labels or (),
+            simulator_t1=simulator_t1 or (),
             vault_steps=vault_steps,
             recipe=recipe,
             recipe_changes=parse_changes(changes),

@@ -9,20 +9,28 @@ import numpy as np
 from synct_gui.core import transforms
 from synct_gui.core.errors import InputError, naming
 from synct_gui.core.files import require_writable
+from synct_gui.core.hounsfield import AIR_HU
 from synct_gui.core.parallel import parallel_map
 from synct_gui.core.progress import SILENT, Progress
+from synct_gui.core.sampling import CUBIC, resample
 from synct_gui.core.volume import Volume
 from synct_gui.imaging.modality import read_ct
+from synct_gui.imaging.mr_masks import body_outline
 from synct_gui.io.reading import read_scan
 from synct_gui.planner.samples import write_simulated
+from synct_gui.planner.synthetic_ct import make_sct
+from synct_gui.sct.contrasts.choice import is_plain_t1
 from synct_gui.sct.recipes import Recipe
 from synct_gui.sct.simulator.brains import Brain, colin_brain, labelled_brain
 from synct_gui.sct.simulator.heads import random_head
 from synct_gui.sct.simulator.templates import ScannedTemplate, drawn_head, grafted_head, scanned_head
+from synct_gui.sct.synthesis import network_input
+from synct_gui.sct.training.self_taught import TaughtHead
 from synct_gui.sct.training.simulated import Population
 
 CRANIUM = Path("/usr/share/doc/invesalius-examples/examples/Cranium.inv3")
 _SCANNED_SHARE, _GRAFTED_SHARE, _DRAWN_SHARE = 0.8, 0.14, 0.06
+_THICKEST_TEACHING_MM = 1.6
 
 
 def read_cranium(path: Path = CRANIUM) -> Volume:
@@ -61,6 +69,18 @@ def simulated_population(cts: Sequence[Path], label_maps: Sequence[Path], progre
     scanned = parallel_map(template, cts or [CRANIUM], progress.part(0.4, 1))
     shares = [*[_SCANNED_SHARE / len(scanned)] * len(scanned), _GRAFTED_SHARE, _DRAWN_SHARE]
     return Population([*scanned, grafted_head(), drawn_head()], shares, brains)
+
+
+def taught_heads(t1s: Sequence[Path], teacher: Path, recipe: Recipe, progress: Progress = SILENT) -> list[TaughtHead]:
+    heads = []
+    for path, part in zip(t1s, progress.each("" for _ in t1s), strict=True):
+        scan = read_scan(path)
+        if scan.volume.grid.spacing_mm.max() > _THICKEST_TEACHING_MM or not is_plain_t1(scan.volume):
+            raise InputError(f"{path}: to teach, a scan must be a plain T1 of a head, with voxels of about 1 mm.")
+        image, body = network_input([scan.volume], body_outline(scan.volume), recipe)
+        hu = resample(make_sct([scan], teacher, part)[0].volume, body.grid, CUBIC, AIR_HU)
+        heads.append(TaughtHead.of(image[0], hu.data))
+    return heads
 
 
 def write_phantoms(

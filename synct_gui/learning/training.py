@@ -20,17 +20,18 @@ from synct_gui.core.progress import SILENT, Progress
 from synct_gui.io.reading import address_digest
 from synct_gui.learning.cohort import read_cohort
 from synct_gui.learning.preparing import MANIFEST, array_path, prepare, read_training_set
-from synct_gui.learning.simulated_data import require_simulated_recipe, simulated_population
+from synct_gui.learning.simulated_data import require_simulated_recipe, simulated_population, taught_heads
 from synct_gui.reports.figures.images import loss_curves
 from synct_gui.reports.figures.plans import save_figure
 from synct_gui.reports.summaries import write_json
 from synct_gui.reports.tables import write_csv
-from synct_gui.sct.card import SIMULATED_MR, ModelCard, read_card
+from synct_gui.sct.card import SIMULATED_MR, ModelCard, model_path, read_card
 from synct_gui.sct.inference import predict
 from synct_gui.sct.intensities import HU_PER_UNIT, from_hu
 from synct_gui.sct.recipes import VAULT, Recipe
 from synct_gui.sct.training.loop import Run, Trainer, process_count, process_group, rank
 from synct_gui.sct.training.patches import CroppedPatches, Patches, PreparedPair
+from synct_gui.sct.training.self_taught import SelfTaughtPatches
 from synct_gui.sct.training.simulated import SimulatedPatches, SimulatedSheets
 from synct_gui.sct.weights import load_network, save_model, save_stages
 
@@ -117,14 +118,16 @@ def train_on_simulator(
     options: Options,
     cts: Sequence[Path] = (),
     label_maps: Sequence[Path] = (),
+    t1s: Sequence[Path] = (),
     vault_steps: int = 0,
     progress: Progress = SILENT,
 ) -> dict[str, Any]:
     """With `vault_steps`, each stage gets a folder of its own, and the model in `folder` holds both."""
     _check(options, folder)
     require_simulated_recipe(options.recipe)
-    population = simulated_population(cts, label_maps, progress.part(0, 0.05, "Preparing the simulator"))
-    digest = " ".join(["simulated", *map(address_digest, (*cts, *label_maps))])
+    taught = taught_heads(t1s, options.start or model_path(), options.recipe, progress.part(0, 0.01, "Real T1s"))
+    population = simulated_population(cts, label_maps, progress.part(0.01, 0.05, "Preparing the simulator"))
+    digest = " ".join(["simulated", *map(address_digest, (*cts, *label_maps, *t1s))])
     options = options.changed(steps=options.steps or SIMULATED_STEPS, keep="last")
 
     def stage(place: Path, chosen: Options, patches: Patches, part: Progress) -> ModelCard:
@@ -132,7 +135,9 @@ def train_on_simulator(
 
     first, second = (folder / "first", folder / "vault") if vault_steps else (folder, folder)
     with process_group():
-        patches = SimulatedPatches(population, options.recipe)
+        patches: Patches = SimulatedPatches(population, options.recipe)
+        if taught:
+            patches = SelfTaughtPatches(taught, patches, options.recipe)
         card = stage(first, options, patches, progress.part(0.05, 0.7 if vault_steps else 1))
         if vault_steps:
             start = options.start if options.start and read_card(options.start).vault == VAULT else None

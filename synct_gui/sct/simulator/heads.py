@@ -80,7 +80,7 @@ def _pair(template: Template, brain: Brain, points: Tensor, lattice: Lattice, se
     return Pair(t1, hu.clamp(*HU_RANGE), tissues, session.slices)
 
 
-def _warped(lattice: Lattice, centre: np.ndarray, turn_rad: float, size_spread: float, bend_mm: float) -> Tensor:
+def warped(lattice: Lattice, centre: np.ndarray, turn_rad: float, size_spread: float, bend_mm: float) -> Tensor:
     """The lattice's voxels in the template: turned, perhaps mirrored, scaled and bent."""
     random = lattice.random
     scale = random.uniform(1 - size_spread, 1 + size_spread, 3) * (random.choice((-1, 1)), 1, 1)
@@ -103,7 +103,7 @@ def random_patch(
     if isinstance(template, ScannedTemplate) and not vault_only:
         centres = (centres, template.head_voxels, template.sinus_voxels)[random.choice(3, p=_VAULT_HEAD_SINUS_SHARES)]
     centre = centres[random.integers(len(centres))] + random.normal(0, 0.5 if vault_only else min(shape) / 9, 3)
-    pair = _pair(template, brain, _warped(lattice, centre, 0.16, 0.12, 2.2), lattice, random_session(lattice))
+    pair = _pair(template, brain, warped(lattice, centre, 0.16, 0.12, 2.2), lattice, random_session(lattice))
     if not lattice.chance(_CUT_OFF_SHARE):  # by the edge of the scan, or by defacing
         return pair
     normal = random.choice(((0, 0, 1), (0, 0, 1), (0, 0, -1), (0, -1, 0), (1, 0, 0))) + random.normal(0, 0.15, 3)
@@ -143,7 +143,7 @@ def random_head(
     Of two echoes, the first has fat and water opposed and the second has them in phase.
     """
     lattice = Lattice(template.grid.shape, seed)
-    points = _middle(lattice) + _SHRINK_TO_FIT * _warped(lattice, np.zeros(3), 0.05, 0.04, 1.5)
+    points = _middle(lattice) + _SHRINK_TO_FIT * warped(lattice, np.zeros(3), 0.05, 0.04, 1.5)
     subject, contrast, scanner = lattice.draw(Subject), lattice.draw(Contrast), lattice.draw(Scanner)
     tissues = drawn_tissues(template, subject, points, lattice)
     water, fat = water_and_fat(brain, tissues, subject, contrast, lattice)

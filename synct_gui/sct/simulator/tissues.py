@@ -37,7 +37,7 @@ class Subject:
     """Fat in a sheet within the temporal muscle, which makes that look like two tables and a diploë."""
     skin_mm: float = between(1.0, 4.0, 2.0)
     csf_mm: float = between(0.4, 4.5, 1.8, log=True)
-    scanned_skull_stretch: float = between(-0.38, 0.15, 0.0)
+    scanned_skull_stretch: float = between(-0.38, 0.25, 0.0)
     scanned_scalp_stretch: float = between(-0.5, 0.2, 0.0)
     """Negative is thicker."""
     base_bend_mm: float = between(0.0, 2.0, 0.0)
