@@ -51,7 +51,7 @@ class SelfTaughtPatches:
         if not lattice.chance(_REAL_SHARE):
             return self._simulated.patch(seed)
         random = lattice.random
-        head = self._heads[random.integers(len(self._heads))]
+        head = self._heads[int(random.integers(len(self._heads)))]
         centre = head.vault_voxels[random.integers(len(head.vault_voxels))] + random.normal(0, 6, 3)
         t1, hu = read(head.maps, warped(lattice, centre, 0.16, 0.1, 2.0))
         # Reading between voxels has blurred both.
