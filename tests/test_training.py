@@ -244,7 +244,7 @@ def test_a_cut_checkpoint_or_a_full_disk_gets_one_message(pairs, tmp_path, monke
 
 
 def test_a_quarter_of_the_patches_are_of_the_real_t1_and_its_dark_tables_lie_on_the_bone():
-    mr, recipe = phantoms.head_mr().data, RECIPES["folded"].changed(patch=(24, 24, 24))
+    mr, recipe = phantoms.head_mr().data, RECIPES["folded"].changed(patch=(32, 32, 32))
     head = TaughtHead.of(mr / 380 - 1, phantoms.head_ct().data)
     patches = SelfTaughtPatches([head], SimpleNamespace(patch=lambda _: None), recipe)
     real = torch.stack([patch for n in range(120) if (patch := patches.patch((n,))) is not None])
