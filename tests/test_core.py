@@ -1,5 +1,6 @@
 import threading
 import time
+from threading import Barrier, Event
 
 import numpy as np
 import psutil
@@ -13,7 +14,7 @@ from synct_gui.core.cache import ArrayCache
 from synct_gui.core.child import run_in_child
 from synct_gui.core.errors import Cancelled, InputError, SynctError
 from synct_gui.core.files import atomic_path
-from synct_gui.core.parallel import spans
+from synct_gui.core.parallel import THREADS_VARIABLE, parallel_map, spans
 from synct_gui.core.progress import Progress
 from synct_gui.core.sampling import CUBIC, LINEAR, resample
 from synct_gui.core.volume import Grid, Volume
@@ -105,3 +106,26 @@ def test_dilation_and_components_are_scipys(seed):
     np.testing.assert_array_equal(morphology.components_meeting(dense, sparse), dense & np.isin(labels, labels[sparse]))
     filled = np.stack([ndimage.binary_fill_holes(dense[..., k]) for k in range(shape[2])], axis=-1)
     np.testing.assert_array_equal(morphology.filled_slices(dense), filled)
+
+
+def test_parallel_work_keeps_its_order_raises_the_first_error_and_stops_when_cancelled(monkeypatch):
+    monkeypatch.setenv(THREADS_VARIABLE, "3")
+    together, stop, done = Barrier(3, timeout=20), Event(), []
+    assert sorted(parallel_map(lambda _: together.wait(), range(3))) == [0, 1, 2]
+    assert parallel_map(lambda n: parallel_map(abs, [-n, n]), range(40)) == [[n, n] for n in range(40)]
+
+    def fail(index):
+        together.wait()
+        raise ValueError(index)
+
+    with pytest.raises(ValueError, match="0"):
+        parallel_map(fail, range(9))
+
+    def cancel(index):
+        stop.set()
+        time.sleep(0.01)
+        done.append(index)
+
+    with pytest.raises(Cancelled):
+        parallel_map(cancel, range(1000), Progress(None, stop))
+    assert len(done) < 500

@@ -8,6 +8,7 @@ import pytest
 from PySide6.QtCore import QPoint, QSettings, Qt, QThread
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
+from synct_gui.core.parallel import HELPER_NAME
 from synct_gui.gui.window import MainWindow
 from synct_gui.plan.targets import PlanSet
 from synct_gui.planner.planner import Planner
@@ -38,7 +39,8 @@ def new_window(qtbot, tmp_path):
         window.close_without_asking()
         assert not any(thread.isRunning() for thread in window.findChildren(QThread))
         window.deleteLater()
-    assert all(isinstance(thread, threading._DummyThread) for thread in set(threading.enumerate()) - threads)
+    for thread in set(threading.enumerate()) - threads:
+        assert isinstance(thread, threading._DummyThread) or thread.name.startswith(HELPER_NAME)
     assert psutil.Process().children() == children
 
 

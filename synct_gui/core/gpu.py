@@ -1,10 +1,12 @@
 """What can be known of a GPU without torch, which takes seconds to import."""
 
 import ctypes.util
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
 
+@cache
 def has_nvidia_driver() -> bool:
     return bool(ctypes.util.find_library("cuda") or ctypes.util.find_library("nvcuda"))
 

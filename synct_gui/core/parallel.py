@@ -5,12 +5,16 @@ Numba's own `parallel=True` aborts the process when two threads call it at once 
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import count, pairwise
+from threading import Event
 
 from synct_gui.core.progress import SILENT, Progress
 
 THREADS_VARIABLE = "SYNCT_THREADS"
+HELPER_NAME = "synct-helper"
+# A solve calls thousands of times, so idle threads are kept. It grows, so that rays never queue behind a simulation.
+_HELPERS = ThreadPoolExecutor(1024, HELPER_NAME)
 
 
 def thread_count() -> int:
@@ -23,22 +27,33 @@ def thread_count() -> int:
 def parallel_map[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = SILENT
 ) -> list[Result]:
-    if len(items) == 1:
-        progress.check()
-        return [work(items[0])]
-    # A pool per call, so that the live ray metrics never queue behind a simulation.
-    pool = ThreadPoolExecutor(thread_count())
+    """The caller works too, so it never waits for a free thread. Of several errors, the first item's is raised."""
+    progress.check()
+    turns, stop = count(), Event()
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
+
+    def take_turns(reported: Progress) -> None:
+        while not stop.is_set() and (index := next(turns)) < len(items):
+            try:
+                results[index] = work(items[index])
+            except Exception as error:
+                errors[index] = error
+                stop.set()
+            reported.report(len(results) / len(items))
+
+    helpers = [_HELPERS.submit(take_turns, SILENT) for _ in range(min(thread_count(), len(items)) - 1)]
     try:
-        results = []
-        for result in pool.map(work, items):
-            results.append(result)
-            progress.report(len(results) / len(items))
-        return results
+        take_turns(progress)
     finally:
-        pool.shutdown(cancel_futures=True)
+        stop.set()
+        wait([helper for helper in helpers if not helper.cancel()])
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]
 
 
 def spans(length: int, longest: int | None = None) -> list[slice]:
     """Cut range(length) into even pieces: at least one a thread, and none over `longest`."""
-    count = min(length, max(thread_count(), -(-length // (longest or max(length, 1)))))
-    return [slice(*ends) for ends in pairwise(length * i // max(count, 1) for i in range(count + 1))]
+    pieces = min(length, max(thread_count(), -(-length // (longest or max(length, 1)))))
+    return [slice(*ends) for ends in pairwise(length * i // max(pieces, 1) for i in range(pieces + 1))]

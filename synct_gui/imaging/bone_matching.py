@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -17,7 +18,7 @@ from synct_gui.core.progress import Progress
 from synct_gui.core.sampling import coarsened, mask_at, resample_mask, values_at
 from synct_gui.core.volume import Volume, bounding_box
 from synct_gui.imaging import bones as skeleton
-from synct_gui.imaging.icp import turned
+from synct_gui.imaging.icp import forward_slopes, turned
 from synct_gui.imaging.mr_masks import scanned_part
 
 _SPACING_MM = skeleton.SPACING_MM
@@ -28,18 +29,16 @@ _UNDER_CORTEX_MM, _AROUND_BONE_MM = 2.5, 7.0
 _TRIAL_ML, _CELL_ML = 45.0, 12.0
 _MOST_TRIALS, _JOINT_GAIN = 20, 0.4
 """A further rigid motion is taken if it adds this much likeness, summed over the cells that prefer it."""
-
-
-class Unmatched(InputError):
-    """A cohort goes on without this pair."""
-
-
 _MOST_MOTIONS, _WIDEST_JOINT_TURN_DEG, _FARTHEST_JOINT_SHIFT_MM = 5, 35.0, 25.0
 _BLURS_MM = (4.0, 2.0, 0.0)
 _SEARCH_POINTS, _FIT_POINTS, _FINALISTS = 1200, 8000, 5
 _LEVER_MM = 50.0
 _DRIFT_COST_PER_MM = 0.004
 """A shaft fits almost as well anywhere along itself, so it is held near its start."""
+
+
+class Unmatched(InputError):
+    """A cohort goes on without this pair."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +112,7 @@ class _Matcher:
                 _standardised(np.where(np.isnan(found), at_start, found)) - wanted, _DRIFT_COST_PER_MM * values
             ]
 
-        def slopes(values: np.ndarray) -> np.ndarray:
-            here = residuals(values)
-            return np.stack([residuals(values + 0.3 * step) - here for step in np.eye(6)], axis=1) / 0.3
-
+        slopes = partial(forward_slopes, residuals, 0.3)
         return change(least_squares(residuals, np.zeros(6), slopes, max_nfev=15, ftol=1e-3, x_scale=4.0).x) @ start
 
     def best(self, points_mm: np.ndarray, starts: Sequence[np.ndarray], reach_mm: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Fit a bone's surface to a skeleton by iterative closest points, which a distance transform gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,12 @@ def turned(centre_mm: np.ndarray, rotation_rad: np.ndarray, shift_mm: np.ndarray
     return transforms.affine(turn, centre_mm - turn @ centre_mm + shift_mm)
 
 
+def forward_slopes(function: Callable[[np.ndarray], np.ndarray], step: float, values: np.ndarray) -> np.ndarray:
+    """Over a step that is long enough to span an image's noise."""
+    here = function(values)
+    return np.stack([function(values + step * unit) - here for unit in np.eye(len(values))], axis=1) / step
+
+
 class Target:
     def __init__(self, mask: Volume) -> None:
         """The mask's voxels are cubes."""
@@ -59,8 +65,7 @@ class Target:
             return np.nan_to_num(distances(values) - margin_mm, nan=_BEYOND_SCAN_MM)
 
         def slopes(values: np.ndarray) -> np.ndarray:
-            here = distances(values)
-            return np.nan_to_num(np.stack([distances(values + 0.2 * step) - here for step in np.eye(6)], axis=1) / 0.2)
+            return np.nan_to_num(forward_slopes(distances, 0.2, values))
 
         values, margin_mm = np.zeros(6), 0.0
         for tolerance in tolerances_mm:

@@ -48,6 +48,12 @@ class Scan:
     source: Source | None = None
     file_digest: str = ""
     file_size: int = 0
+
+    @property
+    def model_credit(self) -> list[str]:
+        """A sentence on the data behind an sCT's model, if its card names them."""
+        return [f"Its data: {credit}"] if (credit := self.notes.get(CREDIT_NOTE)) else []
+
     spaces: Mapping[str, np.ndarray] = field(default_factory=dict)
     """From each of a NIfTI's transforms to the one in use, which is first. They have Brainsight's names."""
 

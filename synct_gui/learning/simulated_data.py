@@ -15,11 +15,11 @@ from synct_gui.core.progress import SILENT, Progress
 from synct_gui.core.sampling import CUBIC, resample
 from synct_gui.core.volume import Volume
 from synct_gui.imaging.modality import read_ct
-from synct_gui.imaging.mr_masks import body_outline
 from synct_gui.io.reading import read_scan
+from synct_gui.options.contrasts import Contrast
 from synct_gui.planner.samples import write_simulated
 from synct_gui.planner.synthetic_ct import make_sct
-from synct_gui.sct.contrasts.choice import is_plain_t1
+from synct_gui.sct.contrasts.choice import head_image
 from synct_gui.sct.recipes import Recipe
 from synct_gui.sct.simulator.brains import Brain, colin_brain, labelled_brain
 from synct_gui.sct.simulator.heads import random_head
@@ -75,10 +75,11 @@ def taught_heads(t1s: Sequence[Path], teacher: Path, recipe: Recipe, progress: P
     heads = []
     for path, part in zip(t1s, progress.each("" for _ in t1s), strict=True):
         scan = read_scan(path)
-        if scan.volume.grid.spacing_mm.max() > _THICKEST_TEACHING_MM or not is_plain_t1(scan.volume):
+        head = head_image([scan])
+        if scan.volume.grid.spacing_mm.max() > _THICKEST_TEACHING_MM or head.contrast is not Contrast.T1:
             raise InputError(f"{path}: to teach, a scan must be a plain T1 of a head, with voxels of about 1 mm.")
-        image, body = network_input([scan.volume], body_outline(scan.volume), recipe)
-        hu = resample(make_sct([scan], teacher, part)[0].volume, body.grid, CUBIC, AIR_HU)
+        image, body = network_input([scan.volume], head.outline, recipe)
+        hu = resample(make_sct([scan], teacher, part, contrast=Contrast.T1)[0].volume, body.grid, CUBIC, AIR_HU)
         heads.append(TaughtHead.of(image[0], hu.data))
     return heads
 

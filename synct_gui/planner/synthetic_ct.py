@@ -110,9 +110,7 @@ def _as_trained(
 
 def describe_sct(sct: Scan) -> list[str]:
     """What its user should know: the model, and for a head, any reason to doubt the skull."""
-    notes = [f"Model: {sct.notes[MODEL_NOTE]}."]
-    if credit := sct.notes.get(CREDIT_NOTE):
-        notes.append(f"Its data: {credit}")
+    notes = [f"Model: {sct.notes[MODEL_NOTE]}.", *sct.model_credit]
     if CONTRAST_NOTE in sct.notes:
         notes.insert(0, f"Contrast: {Contrast(sct.notes[CONTRAST_NOTE]).label}.")
     if sct.notes[BODY_NOTE]:

@@ -2,7 +2,7 @@
 
 from synct_gui import __version__
 from synct_gui.acoustics.settings import MODEL_LIMITS
-from synct_gui.io.scan import CREDIT_NOTE, MODEL_DIGEST_NOTE
+from synct_gui.io.scan import MODEL_DIGEST_NOTE
 from synct_gui.options.choices import Extent, SolverName
 from synct_gui.plan.case import RCT, SCT
 from synct_gui.plan.results import DoseResult
@@ -47,8 +47,7 @@ def model_in_words(result: DoseResult) -> list[Block]:
         sentences.append("How far that model errs has not been calibrated.")
     if RCT not in result.skulls:
         sentences.append(f"No real CT of this {case.noun} was there to check it against.")
-    if credit := skull.scan.notes.get(CREDIT_NOTE):
-        sentences.append(f"Its data: {credit}")
+    sentences += skull.scan.model_credit
     if digest := skull.scan.notes.get(MODEL_DIGEST_NOTE):
         sentences.append(f"The model's file has the SHA-256 {digest}.")
     return [" ".join(sentences)]

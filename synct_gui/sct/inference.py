@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from synct_gui.core.errors import InputError
-from synct_gui.core.hounsfield import AIR_HU, BONE_HU
+from synct_gui.core.hounsfield import AIR_HU
 from synct_gui.core.parallel import thread_count
 from synct_gui.core.progress import Progress, describe_duration
 from synct_gui.core.volume import Volume
 from synct_gui.sct.card import ModelCard
 from synct_gui.sct.intensities import HU_PER_UNIT, from_hu, to_hu
-from synct_gui.sct.networks.unet import FoldedUNet, UNet
+from synct_gui.sct.networks.unet import AIR_MARGIN, FoldedUNet, UNet
 from synct_gui.sct.recipes import Recipe
 from synct_gui.sct.vault import with_vault_read_again
 from synct_gui.sct.weights import load_network
@@ -42,10 +42,8 @@ def predict(
     margin = _CONTINUED_VOXELS * (recipe.network == "folded-unet" and recipe.anatomy != "head")
     image = np.pad(image, [(0, 0), *[(margin, margin)] * 3], "edge") if margin else image
     network, x = load_network(model, recipe).to(device), torch.from_numpy(image).to(device)
-    if isinstance(network, FoldedUNet) and recipe.anatomy == "head":
-        network.air_margin = 0  # it learnt from patches, and a head comes with air around it
     mean, spread = (
-        mirrored_passes(network, x, progress, recipe.bone_from_hu)
+        mirrored_passes(network, x, recipe, progress)
         if isinstance(network, UNet)
         else sliding_window(network, x, occupied, recipe, progress)
     )
@@ -75,15 +73,17 @@ def predict_hu(
     return hu, spread
 
 
-def mirrored_passes(network: UNet, x: Tensor, progress: Progress, bone_hu: float = BONE_HU) -> tuple[Tensor, Tensor]:
+def mirrored_passes(network: UNet, x: Tensor, recipe: Recipe, progress: Progress) -> tuple[Tensor, Tensor]:
     """A head mirrored is still a head, so where the two answers differ the network is guessing."""
-    straight = network.predict(x, progress.part(0, 0.5))
-    mirrored = network.predict(x.flip(1), progress.part(0.5, 1)).flip(1)
+    # The folded network learnt from patches, and a head comes with air around it.
+    margin = 0 if isinstance(network, FoldedUNet) and recipe.anatomy == "head" else AIR_MARGIN
+    straight = network.predict(x, progress.part(0, 0.5), margin)
+    mirrored = network.predict(x.flip(1), progress.part(0.5, 1), margin).flip(1)
     mean, spread = (straight + mirrored) / 2, (straight[0] - mirrored[0]).abs() / 2**0.5
     if len(mean) == 1:
         return mean[0], spread
     air, bone = mean[2:].sigmoid_()
-    return _with_classes(mean[0], air, bone, bone_hu), torch.hypot(spread, mean[1].exp())
+    return _with_classes(mean[0], air, bone, recipe.bone_from_hu), torch.hypot(spread, mean[1].exp())
 
 
 def _with_classes(value: Tensor, air: Tensor, bone: Tensor, bone_hu: float) -> Tensor:

@@ -40,6 +40,9 @@ def apply_theme(name: str) -> None:
         palette.setColor(getattr(QPalette.ColorRole, role), colour)
     for role in ("Text", "WindowText", "ButtonText"):
         palette.setColor(QPalette.ColorGroup.Disabled, getattr(QPalette.ColorRole, role), colours["PlaceholderText"])
-    application.setStyle("Fusion")
+    if not application.styleSheet():
+        application.setStyle("Fusion")
+    elif palette == application.palette():
+        return
     application.setPalette(palette)
     application.setStyleSheet(_STYLE)

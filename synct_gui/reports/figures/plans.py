@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import Normalize
@@ -32,8 +33,15 @@ def save_figure(figure: Figure, caption: str, path: Path) -> None:
     if caption:  # wrapping measures the text as maths whatever `parse_math` says, so it is wrapped beforehand
         lines = textwrap.fill(caption, int(17 * figure.get_figwidth()))
         figure.supxlabel(lines, fontsize=8, color="0.35", parse_math=False)
+    # Left to savefig, the layout and the tight box would cost a second drawing of every image.
+    if engine := figure.get_layout_engine():
+        FigureCanvasAgg(figure)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=140, bbox_inches="tight", metadata={"Description": caption})
+        figure.savefig(
+            partial, dpi=140, bbox_inches=figure.get_tightbbox().padded(0.1), metadata={"Description": caption}
+        )
 
 
 def draw_dots(axes: Axes, transducer: Transducer, colours: np.ndarray, title: str) -> None:

@@ -13,6 +13,7 @@ from synct_gui.core.progress import Progress
 
 _BLOCK_REACH = 2
 _SLAB_VALUES = 12_000_000
+AIR_MARGIN = 8
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:
@@ -23,9 +24,6 @@ def _block(inputs: int, outputs: int) -> nn.Sequential:
 
 
 class UNet(nn.Module):
-    air_margin = 8
-    """So many of its own voxels are put around a whole image."""
-
     def __init__(self, channels: int, widths: Sequence[int], outputs: int = 1) -> None:
         super().__init__()
         self.widths = widths
@@ -46,12 +44,14 @@ class UNet(nn.Module):
     def _finish(self, features: Tensor) -> Tensor:
         return torch.tanh(self.head(features).float())
 
-    def predict(self, image: Tensor, progress: Progress, slab_values: int = _SLAB_VALUES) -> Tensor:
-        """`forward` on one image (channels, x, y, z) with air around it. The result is (outputs, x, y, z).
+    def predict(
+        self, image: Tensor, progress: Progress, margin: int = AIR_MARGIN, slab_values: int = _SLAB_VALUES
+    ) -> Tensor:
+        """`forward` on one image (channels, x, y, z) with a margin of air. The result is (outputs, x, y, z).
 
         Each block runs slab by slab with its own two-voxel halo. Tiling the whole network would need a halo of 100.
         """
-        multiple, margin = 2 ** len(self.merge), self.air_margin
+        multiple = 2 ** len(self.merge)
         padding = [side for n in image.shape[:0:-1] for side in (margin, margin + -(n + 2 * margin) % multiple)]
         x = functional.pad(image, padding, value=-1.0)[None]
         work = [width**2 / 8**level for level, width in enumerate(self.widths)]
@@ -99,9 +99,11 @@ class FoldedUNet(UNet):
         with torch.autocast(features.device.type, enabled=False):  # bfloat16 would round to 8 HU
             return self.head(features.float())
 
-    def predict(self, image: Tensor, progress: Progress, slab_values: int = _SLAB_VALUES) -> Tensor:
+    def predict(
+        self, image: Tensor, progress: Progress, margin: int = AIR_MARGIN, slab_values: int = _SLAB_VALUES
+    ) -> Tensor:
         even = functional.pad(image, [side for n in image.shape[:0:-1] for side in (0, n % 2)], value=-1.0)
-        found = _unfolded(super().predict(_folded(even[None])[0], progress, slab_values)[None])[0]
+        found = _unfolded(super().predict(_folded(even[None])[0], progress, margin, slab_values)[None])[0]
         _, x, y, z = image.shape
         return found[:, :x, :y, :z]
 

@@ -49,13 +49,18 @@ class Pair:
     slices: Slices | None
 
 
+def random_slices(random: np.random.Generator, least_usual_most_mm: tuple[float, float, float]) -> Slices:
+    """Most thick slices are axial."""
+    return Slices(random.triangular(*least_usual_most_mm), int(random.choice(3, p=(0.12, 0.08, 0.8))))
+
+
 def random_session(lattice: Lattice) -> Session:
     random, thick = lattice.random, lattice.chance(_THICK_SLICE_SHARE)
     spin_echo = lattice.chance(_SPIN_ECHO_SHARE_OF_THICK if thick else _SPIN_ECHO_SHARE_OF_THIN)
     contrast = lattice.draw(SpinEcho if spin_echo else Contrast)
     if lattice.chance(_FAT_SUPPRESSED_SHARE):
         contrast = replace(contrast, fat=contrast.fat / 4)
-    slices = Slices(random.triangular(1.3, 5.0, 6.5), int(random.choice(3, p=(0.12, 0.08, 0.8)))) if thick else None
+    slices = random_slices(random, (1.3, 5.0, 6.5)) if thick else None
     return Session(lattice.draw(Subject), contrast, lattice.draw(Scanner), slices, lattice.chance(_MASKED_SHARE))
 
 
@@ -80,7 +85,7 @@ def _pair(template: Template, brain: Brain, points: Tensor, lattice: Lattice, se
     return Pair(t1, hu.clamp(*HU_RANGE), tissues, session.slices)
 
 
-def warped(lattice: Lattice, centre: np.ndarray, turn_rad: float, size_spread: float, bend_mm: float) -> Tensor:
+def warped_points(lattice: Lattice, centre: np.ndarray, turn_rad: float, size_spread: float, bend_mm: float) -> Tensor:
     """The lattice's voxels in the template: turned, perhaps mirrored, scaled and bent."""
     random = lattice.random
     scale = random.uniform(1 - size_spread, 1 + size_spread, 3) * (random.choice((-1, 1)), 1, 1)
@@ -103,7 +108,7 @@ def random_patch(
     if isinstance(template, ScannedTemplate) and not vault_only:
         centres = (centres, template.head_voxels, template.sinus_voxels)[random.choice(3, p=_VAULT_HEAD_SINUS_SHARES)]
     centre = centres[random.integers(len(centres))] + random.normal(0, 0.5 if vault_only else min(shape) / 9, 3)
-    pair = _pair(template, brain, warped(lattice, centre, 0.16, 0.12, 2.2), lattice, random_session(lattice))
+    pair = _pair(template, brain, warped_points(lattice, centre, 0.16, 0.12, 2.2), lattice, random_session(lattice))
     if not lattice.chance(_CUT_OFF_SHARE):  # by the edge of the scan, or by defacing
         return pair
     normal = random.choice(((0, 0, 1), (0, 0, 1), (0, 0, -1), (0, -1, 0), (1, 0, 0))) + random.normal(0, 0.15, 3)
@@ -143,7 +148,7 @@ def random_head(
     Of two echoes, the first has fat and water opposed and the second has them in phase.
     """
     lattice = Lattice(template.grid.shape, seed)
-    points = _middle(lattice) + _SHRINK_TO_FIT * warped(lattice, np.zeros(3), 0.05, 0.04, 1.5)
+    points = _middle(lattice) + _SHRINK_TO_FIT * warped_points(lattice, np.zeros(3), 0.05, 0.04, 1.5)
     subject, contrast, scanner = lattice.draw(Subject), lattice.draw(Contrast), lattice.draw(Scanner)
     tissues = drawn_tissues(template, subject, points, lattice)
     water, fat = water_and_fat(brain, tissues, subject, contrast, lattice)

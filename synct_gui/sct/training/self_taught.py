@@ -10,9 +10,9 @@ from torch import Tensor
 from synct_gui.core.hounsfield import AIR_HU, HU_RANGE
 from synct_gui.sct.intensities import BRIGHTEST_OVER_MEDIAN, from_hu
 from synct_gui.sct.recipes import Recipe
-from synct_gui.sct.simulator.heads import warped
+from synct_gui.sct.simulator.heads import random_slices, warped_points
 from synct_gui.sct.simulator.lattice import Lattice, blurred, read, stacked
-from synct_gui.sct.simulator.scanner import Scanner, Slices, acquired
+from synct_gui.sct.simulator.scanner import Scanner, acquired
 from synct_gui.sct.training.patches import Patches
 
 _REAL_SHARE, _SPIN_ECHO_SHARE, _THICK_SLICE_SHARE = 0.25, 0.6, 0.8
@@ -53,14 +53,12 @@ class SelfTaughtPatches:
         random = lattice.random
         head = self._heads[int(random.integers(len(self._heads)))]
         centre = head.vault_voxels[random.integers(len(head.vault_voxels))] + random.normal(0, 6, 3)
-        t1, hu = read(head.maps, warped(lattice, centre, 0.16, 0.1, 2.0))
+        t1, hu = read(head.maps, warped_points(lattice, centre, 0.16, 0.1, 2.0))
         # Reading between voxels has blurred both.
         t1 = (t1 + 0.5 * (t1 - blurred(t1, 1.0))).relu()
         hu = (hu + 0.35 * (hu - blurred(hu, 0.8))).clamp(*HU_RANGE)
         if lattice.chance(_SPIN_ECHO_SHARE):
             t1 = _as_spin_echo(t1, hu, random)
-        slices = None
-        if lattice.chance(_THICK_SLICE_SHARE):
-            slices = Slices(random.triangular(2, 4.5, 6), int(random.choice(3, p=(0.12, 0.08, 0.8))))
+        slices = random_slices(random, (2, 4.5, 6)) if lattice.chance(_THICK_SLICE_SHARE) else None
         t1 = acquired(t1, replace(lattice.draw(Scanner), white_level=5), lattice, slices)
         return torch.stack([(t1 * random.uniform(0.8, 1.2)).clamp(max=BRIGHTEST_OVER_MEDIAN) - 1, from_hu(hu)])
