@@ -26,11 +26,16 @@ def resample(volume: Volume, grid: Grid, order: int = LINEAR, outside: float = 0
     return _resampled(volume.with_data(source), grid, order, outside, np.empty(grid.shape, np.float32))
 
 
+def resample_labels(labels: Volume, grid: Grid) -> Volume:
+    """Bytes, by the nearest voxel, and zero outside."""
+    source = labels.with_data(np.ascontiguousarray(labels.data, np.uint8))
+    return _resampled(source, grid, NEAREST, 0.0, np.empty(grid.shape, np.uint8))
+
+
 def resample_mask(mask: Volume, grid: Grid) -> Volume:
     if grid.matches(mask.grid):
         return mask
-    source = mask.with_data(np.ascontiguousarray(mask.data).view(np.uint8))
-    resampled = _resampled(source, grid, NEAREST, 0.0, np.empty(grid.shape, np.uint8))
+    resampled = resample_labels(mask.with_data(mask.data.view(np.uint8)), grid)
     return resampled.with_data(resampled.data.view(bool))
 
 

@@ -14,7 +14,7 @@ from synct_gui.acoustics.simulation import Simulation
 from synct_gui.core.hounsfield import AIR_BELOW_HU
 from synct_gui.core.parallel import parallel_map, spans
 from synct_gui.core.progress import SILENT, Progress
-from synct_gui.core.sampling import NEAREST, resample, resample_mask
+from synct_gui.core.sampling import resample, resample_labels, resample_mask
 from synct_gui.core.volume import Grid, Volume
 from synct_gui.tissue.body import FAT_BELOW_HU
 from synct_gui.tissue.mapping import SKIN as SKIN_SOUND
@@ -55,7 +55,7 @@ def tissues_on(medium: ScanMedium, grid: Grid, frequency_hz: float) -> tuple[np.
 
     def fill(part: slice) -> None:
         slab = grid.cropped((part, *(slice(0, n) for n in grid.shape[1:])))
-        sampled, zones = medium.sample(slab, frequency_hz), resample(medium.zones, slab, NEAREST).data.astype(np.uint8)
+        sampled, zones = medium.sample(slab, frequency_hz), resample_labels(medium.zones, slab).data
         here = (_of_head if "brain" in medium.tissues else _of_body)(medium, slab, zones)
         here[(sampled[DENSITY] > _LIGHTEST_BONE) & (zones >= zone.SKIN_OR_BONE)] = BONE
         here[(here == SKIN) & ~resample_mask(medium.head, slab).data] = HELD

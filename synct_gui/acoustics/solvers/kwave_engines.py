@@ -8,13 +8,11 @@ import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import h5py
 import numpy as np
-from scipy import fft
 
 from synct_gui.acoustics.solvers.kwave_solver import PML_CELLS, SIGNAL_PERIODS
 from synct_gui.acoustics.solvers.settling import RAMP_PERIODS, source_phasors
@@ -84,12 +82,9 @@ class NumpyEngine:
             self._simulation.dt_over_rho0 = [np.float32(setup.step_s) / rho for rho in setup.staggered_density_kg_m3]
 
     def advance(self, phasors: np.ndarray) -> None:
-        # k-Wave calls NumPy's transforms, which are several times slower than SciPy's.
-        faster = {each.__name__: partial(each, workers=thread_count()) for each in (fft.fftn, fft.ifftn)}
-        with patch.multiple(np.fft, **faster):  # type: ignore[call-overload]
-            for _ in phasors:
-                self._simulation.t = self._setup.rewound(self._simulation.t)
-                self._simulation.step()
+        for _ in phasors:
+            self._simulation.t = self._setup.rewound(self._simulation.t)
+            self._simulation.step()
 
     def read(self, nodes: np.ndarray) -> np.ndarray:
         return self.read_all().ravel()[nodes]

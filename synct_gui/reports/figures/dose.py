@@ -52,7 +52,7 @@ def placement_figure(result: FieldResult) -> Figure:
         axes.plot(*at, "+", color=styles.GREEN, markersize=10)
         axes.annotate(plan.name, at, (12, -16), textcoords="offset points", color="white", fontsize=9, parse_math=False)
         axes.set(xlim=extent[:2], ylim=extent[2:])
-        axes.set_title(f"{plane.name} (mm)", fontsize=10)
+        axes.set_title(f"{plane.name} (mm)", fontsize=10, y=1)
     label = f"Pressure amplitude, {SKULL_NAMES[kind]} (kPa)"
     upper.colorbar(ScalarMappable(norm, styles.PRESSURE_COLOURS), ax=upper.axes, label=label, shrink=0.8)
     return figure
@@ -92,7 +92,7 @@ def heat_figure(result: DoseResult) -> Figure:
             pixels, extent = draw_anatomy(axes, result.case.skulls[kind].anatomy.hu, plane, centre_mm, span_mm)
             shares = np.clip(np.ma.filled(norm(cut(volume, pixels) + 1e-30), 0), 0, 1)
             axes.imshow(shares, styles.HEAT_COLOURS, vmin=0, vmax=1, alpha=np.minimum(0.92, 8 * shares), extent=extent)
-            axes.set_title(f"{SKULL_NAMES[kind]}: {title} (mm)", fontsize=10)
+            axes.set_title(f"{SKULL_NAMES[kind]}: {title} (mm)", fontsize=10, y=1)
         panels[0].plot(0, -0.15 * width_mm, "+", color=styles.GREEN)
     for norm, columns, label in ((rise, rows[:, :2], "Highest rise (°C)"), (dose, rows[:, 2], "CEM43 (min)")):
         scale = ScalarMappable(norm, styles.HEAT_COLOURS)

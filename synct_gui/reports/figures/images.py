@@ -55,7 +55,7 @@ def difference_figure(evaluation: Evaluation) -> Figure:
                 vmin=low,
                 vmax=high,
             )
-            axes.set_title(f"{name}, {plane.name.lower()} ({plane.labels[0]} to {plane.labels[1]})", fontsize=10)
+            axes.set_title(f"{name}, {plane.name.lower()} ({plane.labels[0]} to {plane.labels[1]})", fontsize=10, y=1)
             axes.set_axis_off()
         figure.colorbar(image, ax=panels, label="HU", shrink=0.8)
     return figure
@@ -83,7 +83,7 @@ def surface_figure(surface: Surface, distance_mm: np.ndarray) -> Figure:
         picture = np.ones((*pixels.max(axis=0) + 1, 3))
         picture[tuple(pixels.T)] = colours[order] * (0.3 + 0.65 * light[:, None])
         axes.imshow(picture, origin="lower", interpolation="bilinear")
-        axes.set_title(f"{view.name} ({view.labels[0]} to {view.labels[1]})", fontsize=10)
+        axes.set_title(f"{view.name} ({view.labels[0]} to {view.labels[1]})", fontsize=10, y=1)
         axes.set_axis_off()
     figure.colorbar(scale, ax=panels, label="From the sCT's bone to the CT's (mm)", shrink=0.8, extend="max")
     return figure

@@ -138,6 +138,7 @@ def draw_anatomy(axes: Axes, hu: Volume, plane: Plane, centre_mm: np.ndarray, wi
     low, high = styles.CT_WINDOW_HU
     axes.imshow(cut(hu, pixels, AIR_HU), "gray", vmin=low, vmax=high, extent=extent)
     axes.tick_params(labelsize=8)
+    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])  # ticks take longer to lay out than the images to draw
     if plane.labels:
         _sides(axes, plane, "0.8")
     return pixels, extent
@@ -190,6 +191,6 @@ def pressure_figure(result: FieldResult, difference_percent: Volume | None) -> F
             opacity = 0.9 * (values != 0) if norm.vmin else np.clip(8 * values / norm.vmax, 0, 1)
             axes.imshow(values, colormap, norm, alpha=opacity, extent=extent)
             axes.plot(0, 0, "+", color=styles.GREEN, markersize=7)
-            axes.set_title(f"{name}, {plane.name.lower()} (mm)", fontsize=10)
+            axes.set_title(f"{name}, {plane.name.lower()} (mm)", fontsize=10, y=1)
         figure.colorbar(ScalarMappable(norm, colormap), ax=panels, label=unit, pad=0.01)
     return figure
