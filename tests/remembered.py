@@ -1,4 +1,4 @@
-"""Many tests need the same sCT or registration. Each is made once in a run, by whichever worker asks first.
+"""Many tests need the same sCT, registration, masks or meshes. Each is made once in a run, or once by a worker.
 
 That work, and a study's subjects, stay in the worker's process, since a child takes seconds to import torch or ANTs.
 """
@@ -7,6 +7,7 @@ import hashlib
 import os
 import pickle
 from contextlib import nullcontext
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
@@ -16,8 +17,12 @@ import pytest
 from synct_gui.core.child import run_in_child, started_early
 from synct_gui.core.files import atomic_path, file_digest
 from synct_gui.core.volume import Volume
+from synct_gui.gui.views import skull_meshes
+from synct_gui.imaging.masks import find_anatomy
 from synct_gui.imaging.registration import _REPEATABLE
 from synct_gui.study import scheduling
+
+_KEPT = 8
 
 
 def _identity(value):
@@ -51,7 +56,17 @@ def _remembering(tmp_path_factory):
                 partial.write_bytes(pickle.dumps(found))
         return pickle.loads(path.read_bytes())
 
+    anatomies = {}
+
+    def anatomy_of(ct, progress):
+        anatomies[ct.digest] = anatomies.pop(ct.digest, None) or find_anatomy(ct, progress)
+        if len(anatomies) > _KEPT:
+            del anatomies[next(iter(anatomies))]
+        return anatomies[ct.digest]
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("synct_gui.planner.cases.find_anatomy", anatomy_of)
+        patch.setattr(skull_meshes, "_Meshes", lru_cache(_KEPT)(skull_meshes._Meshes))
         for name, value in _REPEATABLE.items():
             patch.setenv(name, value)
         _run_children_with(remembered, patch)

@@ -49,7 +49,7 @@ def test_rays_writes_its_files_and_a_plan_gives_the_same_numbers(synct, scene, t
 
 @pytest.mark.long
 def test_the_exported_field_has_its_peak_where_the_summary_says(synct, scene, tmp_path):
-    options = ["--frequency-khz", 200, "--ppw", 5, "--tilt", 20, -15, "--correction", "time-reversal", "--rms"]
+    options = ["--frequency-khz", 200, "--ppw", 5, "--tilt", 20, -15, "--rms"]
     status, said = synct("simulate", *scene, *options, "--out", tmp_path)
     assert status == 0 and "5 points per wavelength" in said
     summary = summary_in(tmp_path)

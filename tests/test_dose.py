@@ -34,6 +34,7 @@ BOWL = {
     "after_s": 5,
     "mapping": "paper",
 }
+QUICK_BOWL = BOWL | {"target": tuple(CENTRE + (0, 0, 20)), "ppw": 3, "duration_s": 5, "after_s": 0}
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +127,7 @@ def test_water_cools_the_skull_more_than_the_brain(result, again):
 
 @pytest.mark.long
 def test_the_command_writes_ranges_and_a_report(synct, files, tmp_path, monkeypatch):
-    api.save_plan(ct=files["ct"], out=tmp_path / "a.synct", **BOWL | {"ppw": 4, "duration_s": 5, "after_s": 0})
+    api.save_plan(ct=files["ct"], out=tmp_path / "a.synct", **QUICK_BOWL)
     options = ["dose", tmp_path / "a.synct", "--out", tmp_path / "out"]
     assert synct(*options, "--ranges", "--source-pressure-pa", 3e5)[0] == 0
     found, tried = summary_in(tmp_path / "out")["rct"], pd.read_csv(tmp_path / "out" / "ranges.csv")

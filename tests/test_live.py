@@ -60,8 +60,6 @@ def using(planner, device, **options):
     ("device", "options"),
     [
         ("bowl-64", {"standoff_mm": 3}),
-        # A tilted box is another grid, and two grids agree to 2% in this resonant phantom only from the standard one.
-        pytest.param("bowl-64", {"tilt": (-10, 35), "standoff_mm": 3, "grid": "standard"}, marks=pytest.mark.long),
         pytest.param("ctx-250", {"tilt": (20, 50), "depth_mm": 45, "standoff_mm": 2}, marks=pytest.mark.long),
         pytest.param(
             "hemisphere-990",
@@ -76,6 +74,15 @@ def test_live_pressure_is_that_of_a_forward_solve(planner, device, options):
     for kind in (RCT, SCT):
         assert live.target_pressure_pa[kind] == pytest.approx(forward.skulls[kind].focus.at_aim, rel=0.02)
     assert live.delivered_target_pressure_pa == pytest.approx(forward.delivered.focus.at_aim, rel=0.02)
+
+
+@pytest.mark.long
+def test_live_pressure_is_that_of_a_forward_solve_at_a_tilt(planner):
+    """A tilted box is another grid, and two grids agree to 2% in this resonant phantom only from the standard one."""
+    planner = Planner.of(Head({RCT: planner.case.reference}), planner.plans)
+    using(planner, "bowl-64", tilt=(-10, 35), standoff_mm=3, grid="standard")
+    forward = planner.simulate().skulls[RCT].focus.at_aim
+    assert planner.live().target_pressure_pa[RCT] == pytest.approx(forward, rel=0.02)
 
 
 @pytest.mark.long

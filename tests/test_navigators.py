@@ -177,9 +177,10 @@ def test_the_sample_files_mean_what_their_programs_do(plan, tmp_path):
 
 @pytest.mark.long
 def test_a_delivered_pose_gets_its_miss_and_the_pressure_of_a_forward_solve(planner, tmp_path):
+    planner = Planner.of(replace(planner.case, skulls={"rct": planner.case.reference}), planner.plans)
     rings = load_transducer("ctx-250", 200).changed(frequency_range_khz=None)
     planner.edit(lambda plans: plans.with_current(plans.current.with_transducer(rings)))
-    planner.change(tilt=(0, 20), pad_mm=4, grid="standard", extent="head")
+    planner.change(tilt=(0, 20), pad_mm=4, ppw=6, extent="head")
     plan = planner.target()
     at_focus = exit_of(plan, (0, 3, -plan.placement.target_depth_mm))
     log = write_samples(

@@ -175,19 +175,26 @@ def test_the_gpu_step_compiles_to_one_graph():
     torch.testing.assert_close(traced, plain)
 
 
-@pytest.mark.parametrize(
-    "name", ["water-bowl", "ct-shell-hemisphere", "ct-plate-bowl", "itrusst-2-piston", "itrusst-6-bowl"]
-)
+@pytest.mark.parametrize("name", ["ct-shell-hemisphere", "ct-plate-bowl", "itrusst-2-piston"])
 @pytest.mark.long
 def test_reference_cases_meet_the_goal(name):
+    """`synct validate` runs them all."""
     outcome = reference_cases()[name].run(SolveSettings(), Hardware.checked(device="cpu"))
+    assert outcome.passed, outcome
+
+
+@pytest.mark.long
+def test_a_bowl_through_five_curved_layers_meets_the_goal():
+    """ITRUSST 6 at a lower frequency, which costs an eighth."""
+    case = ReferenceCase(partial(layered, ITRUSST[6], load_transducer("bowl-64", 300)), "fine")
+    outcome = case.run(SolveSettings(), Hardware.checked(device="cpu"))
     assert outcome.passed, outcome
 
 
 @pytest.mark.long
 def test_a_piston_four_millimetres_from_the_bone():
     """Its face then lies within the shell through which its sound enters."""
-    piston = load_transducer("piston-20").changed(frequency_khz=350)
+    piston = load_transducer("piston-20").changed(frequency_khz=250)
     case = ReferenceCase(partial(layered, ITRUSST[3], piston, apex_mm=4.0), "fine")
     assert abs(case.run(SolveSettings(), Hardware.checked(device="cpu")).pressure_error_percent) < 2
 

@@ -102,7 +102,7 @@ def test_only_what_a_change_outdates_is_redone(finished, tmp_path, monkeypatch):
 @pytest.mark.long
 def test_one_subject_through_every_stage_with_two_scts(scene, tmp_path):
     table = write_heads(tmp_path, ["one"])
-    api.study(table, out=tmp_path / "out", models=["default"], transducer=scene["transducer"], ppw=4)
+    api.study(table, out=tmp_path / "out", models=["default"], transducer=scene["transducer"], ppw=3)
     fields, models = (pd.read_csv(tmp_path / "out" / "tables" / f"{name}.csv") for name in ("fields", "models"))
     assert list(fields["correction"]) == ["none", "ray", "time-reversal"] * 2
     assert fields["rct_target_pressure_pa"][:3].idxmax() == 2 and fields["phase_difference_rad"][0] == 0

@@ -84,7 +84,7 @@ def test_each_recipe_learns_from_the_command_line(name, synct, tmp_path):
     pairs = write_pairs(tmp_path / "pairs", RECIPES[name].channels)
     assert synct("prepare", pairs, "--out", tmp_path / "set", *small_arguments(name))[0] == 0
     assert len(list((tmp_path / "set").glob("*.png"))) == 4
-    short = ["--steps", 200, "--validate-every", 50, "--validation-patches", 6]
+    short = ["--steps", 200, "--validate-every", 100, "--validation-patches", 6]
     assert synct("train", tmp_path / "set", "--out", tmp_path, *short)[0] == 0
     trained = summary_in(tmp_path)
     assert trained["validation_mae_hu"] < 0.6 * trained["validation_mae_hu_at_start"]

@@ -1,5 +1,6 @@
 """Dose, scores, studies, DICOM and bone lesions in the real window."""
 
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
@@ -14,7 +15,9 @@ from synct_gui.core.errors import InputError
 from synct_gui.gui.dialogs.evaluation import BoneCaseDialog, EvaluateDialog, ScoresDialog
 from synct_gui.gui.dialogs.studies import StudyBrowser, StudyDialog
 from synct_gui.gui.panels.metrics import OLDER_PHYSICS
+from synct_gui.options.groups import PlanOptions
 from synct_gui.plan.results import DoseResult
+from synct_gui.planner.plan_options import applied
 from tests import dicom_writer, limb, phantoms
 from tests.cohorts import write_heads
 from tests.conftest import EGG, summary_in
@@ -33,6 +36,7 @@ def fill(window, action, kind, **paths):
 def test_heating_is_shown_as_reported_and_a_new_timing_solves_nothing(
     window, qtbot, settle, answer, tmp_path, monkeypatch
 ):
+    window.workspace.edit_plan("", partial(applied, PlanOptions.checked(mapping="paper")))
     window.tabs.setCurrentIndex(1)
     for name, text in (("duration_s", "4"), ("after_s", "0")):
         type_into(qtbot, window.dose.numbers[name], text)

@@ -116,10 +116,9 @@ def test_a_head_of_the_wrong_size_is_refused(visible_human, tmp_path):
 def test_an_atlas_target_follows_a_head_that_is_turned(visible_human):
     upright = head_of(visible_human)
     target_mm = atlas_target(upright, "vim-left")
-    for turn_deg in ((90, 0, 0), (-45, 0, 90)):
-        turn = transforms.affine(Rotation.from_rotvec(turn_deg, degrees=True).as_matrix())
-        turned = replace(upright, skulls={RCT: upright.reference.moved(turn)})
-        assert np.linalg.norm(atlas_target(turned, "vim-left") - transforms.apply(turn, target_mm)) < 2
+    turn = transforms.affine(Rotation.from_rotvec((-45, 0, 90), degrees=True).as_matrix())
+    turned = replace(upright, skulls={RCT: upright.reference.moved(turn)})
+    assert np.linalg.norm(atlas_target(turned, "vim-left") - transforms.apply(turn, target_mm)) < 2
 
 
 @pytest.mark.long

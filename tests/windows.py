@@ -46,7 +46,11 @@ def new_window(qtbot, tmp_path):
 
 @pytest.fixture
 def settle(qtbot):
-    return lambda window: qtbot.waitUntil(lambda: window.is_idle, timeout=180_000)
+    def wait(window):
+        while not window.is_idle:
+            qtbot.wait(50)  # asking more often would take a quarter of the core
+
+    return wait
 
 
 @pytest.fixture
