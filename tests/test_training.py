@@ -225,7 +225,7 @@ def test_both_stages_train_on_the_simulator_into_one_model(synct, files, tmp_pat
         load_file(tmp_path / "model.safetensors"),
         load_file(model_path()),
     )
-    assert card.vault and card.for_t1 and not card.calibration
+    assert card.vault and card.for_t1 and not card.calibration and "real T1s" in card.trained_on
     for name in ("head.weight", "vault.head.weight"):
         assert 0 < (trained[name] - shipped[name]).abs().max() < 0.02
 

@@ -25,7 +25,7 @@ from synct_gui.reports.figures.images import loss_curves
 from synct_gui.reports.figures.plans import save_figure
 from synct_gui.reports.summaries import write_json
 from synct_gui.reports.tables import write_csv
-from synct_gui.sct.card import SIMULATED_MR, ModelCard, model_path, read_card
+from synct_gui.sct.card import SIMULATED_AND_REAL_MR, SIMULATED_MR, ModelCard, model_path, read_card
 from synct_gui.sct.inference import predict
 from synct_gui.sct.intensities import HU_PER_UNIT, from_hu
 from synct_gui.sct.recipes import VAULT, Recipe
@@ -129,9 +129,10 @@ def train_on_simulator(
     population = simulated_population(cts, label_maps, progress.part(0.01, 0.05, "Preparing the simulator"))
     digest = " ".join(["simulated", *map(address_digest, (*cts, *label_maps, *t1s))])
     options = options.changed(steps=options.steps or SIMULATED_STEPS, keep="last")
+    trained_on = SIMULATED_AND_REAL_MR if taught else SIMULATED_MR
 
     def stage(place: Path, chosen: Options, patches: Patches, part: Progress) -> ModelCard:
-        return _searched(place, chosen, _Data(patches, patches, SIMULATED_MR, digest, for_t1=True), part)
+        return _searched(place, chosen, _Data(patches, patches, trained_on, digest, for_t1=True), part)
 
     first, second = (folder / "first", folder / "vault") if vault_steps else (folder, folder)
     with process_group():

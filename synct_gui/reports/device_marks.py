@@ -1,6 +1,7 @@
 """The device, its pad and its beam as lines on a slice."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -52,9 +53,12 @@ def _outline(rims_mm: np.ndarray, plane: Plane, through_mm: np.ndarray, colour: 
 
 
 def device_marks(placement: Placement, plane: Plane, through_mm: np.ndarray, colour: str = styles.DEVICE) -> list[Mark]:
-    if placement.transducer.is_dome:
-        return []
-    pose = placement.pose
+    return [] if placement.transducer.is_dome else [*_marks(placement, plane, tuple(through_mm.tolist()), colour)]
+
+
+@lru_cache(maxsize=16)  # a slice is painted far more often than the device moves
+def _marks(placement: Placement, plane: Plane, point_mm: tuple[float, ...], colour: str) -> list[Mark]:
+    pose, through_mm = placement.pose, np.array(point_mm)
     solids = (transforms.apply(pose.world_from_device, rims_mm) for rims_mm in housing_and_pad_mm(placement))
     marks = [
         _outline(rims_mm, plane, through_mm, own) for rims_mm, own in zip(solids, (colour, styles.PAD), strict=False)

@@ -12,6 +12,7 @@ from synct_gui.sct.recipes import SKULL_CGAN, Recipe
 
 METADATA_KEY = "synct"
 SIMULATED_MR = "simulated MR"
+SIMULATED_AND_REAL_MR = f"{SIMULATED_MR} and real T1s with no CT"
 VAULT_PREFIX = "vault."
 MAX_MODEL_BYTES = 2_000_000_000
 TORCH_ENDINGS = (".pth", ".pt")
