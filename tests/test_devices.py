@@ -153,6 +153,16 @@ def test_both_corrections_focus_on_the_target_when_the_device_stands_off(name):
     assert abs(by_rays @ transfers) == pytest.approx(np.abs(transfers).sum())
 
 
+@pytest.mark.long
+@pytest.mark.realdata
+def test_the_best_entry_is_within_reach_although_a_further_one_is_squarer():
+    """From this head's forehead, the amygdala is 11 mm too deep for the device."""
+    planner = api.Planner(mr=DATA / "t1" / "uih.nii.gz", transducer="ctx-500", target=(-14.8, 7.4, -11.5))
+    planner.change(best_tilt=True)
+    placement = planner.target().placement
+    assert placement.focus_depth_mm == pytest.approx(placement.target_depth_mm, abs=1) and placement.pose.axis[0] < -0.7
+
+
 def test_a_steered_focus_and_the_target_each_get_their_own_figures(planner):
     planner.change(frequency_khz=150, steer=(0, 0, -10))
     result = planner.simulate()

@@ -22,7 +22,7 @@ TILT_LIMIT_DEG = 10
 _ENTRIES = Spiral(count=250, element_diameter_mm=1, half_angle_deg=100)
 _HALF_AROUND = Spiral(count=150, element_diameter_mm=1)
 _FURTHEST_STANDOFF_MM = 128
-_DEPTH_WORTH_ALL_RAYS_MM, _GAP_WORTH_ALL_RAYS_MM = 200, 30
+_DEPTH_WORTH_ALL_RAYS_MM, _GAP_WORTH_ALL_RAYS_MM, _OUT_OF_REACH_WORTH_ALL_RAYS_MM = 200, 30, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,10 @@ def _best_entry(case: Case, plan: Plan, progress: Progress) -> Search:
             if pose.on_scalp:
                 half_angle_rad = np.arctan2(plan.transducer.aperture_mm / 2, placement.target_depth_mm)
                 scores[index] -= contact_of(case, placement).axial_gap_mm / _GAP_WORTH_ALL_RAYS_MM
-                scores[index] -= sum(shadow.falls_within(direction, half_angle_rad) for shadow in spared)
+                scores[index] -= 2 * sum(shadow.falls_within(direction, half_angle_rad) for shadow in spared)
+                # A pad mends a target that is too near, but nothing mends one that is too far.
+                beyond_mm = placement.target_depth_mm - placement.focus_depth_mm
+                scores[index] -= np.clip(beyond_mm / _OUT_OF_REACH_WORTH_ALL_RAYS_MM, 0, 1)
     ranked = np.argsort(-scores, kind="stable").tolist()
     chosen = next((n for n in ranked if (pose := poses[n]) and _is_all_scanned(case, plan, pose)), ranked[0])
     if not (best := poses[chosen]):
