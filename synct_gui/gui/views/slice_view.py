@@ -131,7 +131,8 @@ class SliceView(QWidget):
                 Align.AlignTop | Align.AlignHCenter,
                 Align.AlignBottom | Align.AlignHCenter,
             )
-            for text, align in zip(self.plane.labels, sides, strict=False):
+            labels = self.plane.labels[:3] if self.warning else self.plane.labels  # the warning takes the bottom edge
+            for text, align in zip(labels, sides, strict=False):
                 self._text(painter, text, align)
             roomy = self.width() > 9 * self.fontMetrics().height()
             if roomy or not self.plane.labels:
