@@ -77,7 +77,7 @@ def heat_figure(result: DoseResult) -> Figure:
     plane = Plane("Beam", pose.rotation[:, 0], pose.axis)
     rise = Normalize(0, styles.highest_rise_c(result))
     dose = LogNorm(*styles.dose_limits(result), clip=True)
-    figure = Figure(figsize=(12, 3.7 * len(heatings) + 1), layout="constrained")
+    figure = Figure(figsize=(12, 3.7 * len(heatings) + 1.5), layout="constrained")
     rows = figure.subplots(len(heatings), 3, squeeze=False)
     for panels, (kind, heating) in zip(rows, heatings.items(), strict=True):
         tissue = max(heating.temperature_rise_c, key=heating.temperature_rise_c.__getitem__)
