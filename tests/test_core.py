@@ -1,6 +1,5 @@
 import threading
 import time
-from threading import Barrier, Event
 
 import numpy as np
 import psutil
@@ -110,7 +109,7 @@ def test_dilation_and_components_are_scipys(seed):
 
 def test_parallel_work_keeps_its_order_raises_the_first_error_and_stops_when_cancelled(monkeypatch):
     monkeypatch.setenv(THREADS_VARIABLE, "3")
-    together, stop, done = Barrier(3, timeout=20), Event(), []
+    together, stop, done = threading.Barrier(3, timeout=20), threading.Event(), []
     assert sorted(parallel_map(lambda _: together.wait(), range(3))) == [0, 1, 2]
     assert parallel_map(lambda n: parallel_map(abs, [-n, n]), range(40)) == [[n, n] for n in range(40)]
 

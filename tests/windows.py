@@ -1,6 +1,7 @@
 """Fixtures and gestures for the real window."""
 
 import threading
+import time
 
 import numpy as np
 import psutil
@@ -47,7 +48,9 @@ def new_window(qtbot, tmp_path):
 @pytest.fixture
 def settle(qtbot):
     def wait(window):
+        deadline = time.monotonic() + 180
         while not window.is_idle:
+            assert time.monotonic() < deadline
             qtbot.wait(50)  # asking more often would take a quarter of the core
 
     return wait

@@ -48,14 +48,13 @@ class Scan:
     source: Source | None = None
     file_digest: str = ""
     file_size: int = 0
+    spaces: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """From each of a NIfTI's transforms to the one in use, which is first. They have Brainsight's names."""
 
     @property
     def model_credit(self) -> list[str]:
         """A sentence on the data behind an sCT's model, if its card names them."""
         return [f"Its data: {credit}"] if (credit := self.notes.get(CREDIT_NOTE)) else []
-
-    spaces: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """From each of a NIfTI's transforms to the one in use, which is first. They have Brainsight's names."""
 
 
 class NeedsSeries(InputError):
